@@ -1,0 +1,62 @@
+"""What changed between two banks."""
+
+from collections import Counter
+from typing import Any
+
+from prompt_bank.bank import Bank, BankClass
+from prompt_bank.summary import provenance_of
+
+
+def _by_name(bank: Bank) -> dict[tuple[str, int], BankClass]:
+    seen, entries = Counter[str](), {}
+    for entry in bank.classes:
+        entries[entry.name, seen[entry.name]] = entry
+        seen[entry.name] += 1
+    return entries
+
+
+def flattened(value: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings as one mapping with dotted keys."""
+    flat = {}
+    for key, item in value.items():
+        flat |= flattened(item, f"{prefix}{key}.") if type(item) is dict else {prefix + key: item}
+    return flat
+
+
+def _settings(bank: Bank) -> dict[str, Any]:
+    head = bank.model_dump(include={"name", "dataset", "hierarchy", "tree"})
+    return flattened(head | provenance_of(bank))
+
+
+def _class_changes(old: BankClass, new: BankClass) -> dict[str, Any] | None:
+    before, after = ([(s.text, s.level, s.weight) for s in e.sentences] for e in (old, new))
+    if before == after:
+        return None
+    gone: dict[str, list[tuple[int, float]]] = {}
+    for text, level, weight in (Counter(before) - Counter(after)).elements():
+        gone.setdefault(text, []).append((level, weight))
+    added, changed = [], []
+    for text, level, weight in (Counter(after) - Counter(before)).elements():
+        if gone.get(text):
+            was = gone[text].pop()
+            changed.append({"text": text, "level": [was[0], level], "weight": [was[1], weight]})
+        else:
+            added.append(text)
+    removed = [text for text, copies in gone.items() for _ in copies]
+    return {"class": new.name, "added": added, "removed": removed, "changed": changed}
+
+
+def diff(old: Bank, new: Bank) -> dict[str, Any]:
+    """Changes in classes, sentences and settings. A class listed with no change was reordered."""
+    before, after = _by_name(old), _by_name(new)
+    shared = [key for key in after if key in before]
+    was, now = _settings(old), _settings(new)
+    sentences = [c for key in shared if (c := _class_changes(before[key], after[key]))]
+    return {
+        "same_digest": not sentences and list(before) == list(after) and old.digest == new.digest,
+        "classes_added": [name for name, copy in after if (name, copy) not in before],
+        "classes_removed": [name for name, copy in before if (name, copy) not in after],
+        "classes_reordered": shared != [key for key in before if key in after],
+        "sentences": sentences,
+        "settings": {k: [was.get(k), now.get(k)] for k in was | now if was.get(k) != now.get(k)},
+    }

@@ -1,0 +1,71 @@
+"""Sentences and classes that waste or distort a score."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from prompt_bank.bank import Bank, BankClass, Sentence
+from prompt_bank.errors import CuplError, quoted
+from prompt_bank.matching import spaced
+
+CONTEXT_TOKENS = 75  # CLIP's 77, less its start and end tokens.
+# CLIP's tokenizer starts a new token at each of these, so their count never overstates.
+_PIECE = re.compile(r"'(?:s|t|re|ve|m|ll|d)|[^\W\d_]+|\d|(?:[^\s\w]|_)+")
+_WORD = re.compile(r"[^\W_]")
+
+
+class Finding(NamedTuple):
+    kind: str
+    class_name: str
+    text: str | None = None
+
+
+def _checked(entry: BankClass) -> Iterator[tuple[Sentence, str | None]]:
+    seen = set()
+    for sentence in entry.sentences:
+        text, fault = sentence.text, None
+        key = (text.strip().lower(), sentence.level)  # CLIP sees neither case nor outer spaces.
+        if not key[0]:
+            fault = "empty"
+        elif not _WORD.search(text):
+            fault = "punctuation-only"
+        elif key in seen:
+            fault = "repeated"
+        elif len(text) > 2 * CONTEXT_TOKENS and len(_PIECE.findall(text)) > CONTEXT_TOKENS:
+            fault = "over-long"
+        seen.add(key)
+        yield sentence, fault
+
+
+def lint(bank: Bank) -> list[Finding]:
+    names = Counter(map(spaced, bank.class_names))
+    findings = []
+    for entry in bank.classes:
+        if names[spaced(entry.name)] > 1:
+            findings.append(Finding("shared-name", entry.name))
+        if not entry.counted():
+            findings.append(Finding("empty-class", entry.name))
+        findings += [Finding(fault, entry.name, s.text) for s, fault in _checked(entry) if fault]
+    return findings
+
+
+def fix(bank: Bank, name: str) -> Bank:
+    """A child bank without empty and repeated sentences, and with over-long ones cut."""
+    classes = []
+    for entry in bank.classes:
+        kept = []
+        for sentence, fault in _checked(entry):
+            if fault == "over-long":
+                end = list(_PIECE.finditer(sentence.text))[CONTEXT_TOKENS - 1].end()
+                kept.append(sentence.model_copy(update={"text": sentence.text[:end]}))
+            elif not fault:
+                kept.append(sentence)
+        cut = BankClass(name=entry.name, sentences=kept)  # Cutting can make two sentences equal.
+        classes.append(BankClass(name=entry.name, sentences=[s for s, f in _checked(cut) if not f]))
+    if emptied := [entry.name for entry in classes if not entry.counted()]:
+        raise CuplError(f"fixing would leave no sentence for {quoted(emptied)}")
+    origin = bank.provenance.model_copy(
+        update={"parent": bank.digest, "edited": False, "job": None}
+    )
+    return bank.model_copy(update={"name": name, "classes": classes, "provenance": origin})

@@ -1,0 +1,100 @@
+"""Banks on disk: one JSON file, a sentence a line, sealed by its digest."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from prompt_bank import files
+from prompt_bank.bank import FORMAT_VERSION, Bank, BankFile
+from prompt_bank.errors import CuplError, describe_invalid
+
+_compact = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def schema() -> dict[str, Any]:
+    """The format's JSON Schema, as shipped in `bank.schema.json`."""
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return dialect | BankFile.model_json_schema()
+
+
+def dumps(bank: Bank) -> str:
+    body = bank.model_dump(exclude_defaults=True)
+    classes = body.pop("classes")
+    if bank.hierarchy:
+        body["hierarchy"] = bank.hierarchy.model_dump()
+    head = {"format_version": FORMAT_VERSION, "digest": bank.digest} | body
+    blocks = [
+        f'  {{"name": {_compact(entry["name"])}, "sentences": [\n'
+        + ",\n".join(f"   {_compact(sentence)}" for sentence in entry["sentences"])
+        + "\n  ]}"
+        for entry in classes
+    ]
+    opening = json.dumps(head, indent=1, ensure_ascii=False).removesuffix("\n}")
+    return opening + ',\n "classes": [\n' + ",\n".join(blocks) + "\n ]\n}\n"
+
+
+def _parse(text: str, name: object) -> tuple[Bank, bool]:
+    """The bank, and whether its seal is intact."""
+    try:
+        stored = BankFile.model_validate_json(text, strict=True)
+    except ValidationError as error:
+        version = re.search(r'"format_version"\s*:\s*(\d{1,9})', text)
+        if version and int(version[1]) > FORMAT_VERSION:
+            cause = f"has format version {version[1]}, newer than this release reads: upgrade cupl"
+        elif not version and error.errors()[0]["type"] != "json_invalid":
+            cause = "is not a bank: it has no format_version (`cupl import` reads other formats)"
+        else:
+            cause = f"is not a valid bank: {describe_invalid(error)}"
+        raise CuplError(f"{name} {cause}") from None
+    bank = Bank.model_construct(**{field: getattr(stored, field) for field in Bank.model_fields})
+    return bank, bank.digest == stored.sealed_digest
+
+
+def loads(text: str, name: object = "the text") -> Bank:
+    bank, intact = _parse(text, name)
+    if not intact:
+        raise CuplError(
+            f"{name} does not match its digest: it was edited or damaged. "
+            "If the edit is yours, run `cupl seal` on it"
+        )
+    return bank
+
+
+def load(path: files.AnyPath) -> Bank:
+    """Read a bank, checking its format and its digest."""
+    return loads(files.read_text(path), path)
+
+
+def check_replaceable(path: files.AnyPath, force: bool = False) -> None:
+    """Refuse to replace anything that cupl could not make again."""
+    if force or not Path(path).exists() or (Path(path).is_file() and not Path(path).stat().st_size):
+        return
+    try:
+        bank, intact = _parse(files.read_text(path), path)
+    except CuplError:
+        cause = "exists and is not a readable bank"
+    else:
+        if intact and not bank.provenance.edited:
+            return
+        cause = "was edited by hand"
+    raise CuplError(f"{path} {cause}: move it away, or pass --force to replace it")
+
+
+def save(bank: Bank, path: files.AnyPath, force: bool = False) -> None:
+    """Write a bank atomically. Only `force` replaces a hand-edited bank or another kind of file."""
+    check_replaceable(path, force)
+    content = dumps(bank).encode()
+    files.check_size(len(content), f"the bank for {path}")
+    files.write(path, content)
+
+
+def seal(path: files.AnyPath) -> Bank:
+    """Accept a hand edit: check the file, mark it as edited and give it its new digest."""
+    bank, intact = _parse(files.read_text(path), path)
+    if not intact:
+        bank.provenance.edited = True
+        save(bank, path, force=True)
+    return bank
