@@ -1,0 +1,58 @@
+"""The `cupl` command. Each subcommand parses, calls one function and prints.
+
+Whatever is slow to import is imported inside the command that needs it.
+"""
+
+import logging
+import os
+import sys
+import warnings
+from typing import Any
+
+import click
+
+from cupl_plugin import __version__, progress
+from cupl_plugin.cli import banks, making, projects, scoring
+
+
+class _Program(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        from prompt_bank.errors import CuplError, printable
+
+        try:
+            return super().invoke(context)
+        except BrokenPipeError:
+            raise
+        except (CuplError, OSError) as error:
+            message = str(error)
+            if isinstance(error, OSError) and error.strerror:
+                message = (
+                    f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+                )
+            raise click.ClickException("\n".join(map(printable, message.split("\n")))) from None
+
+
+@click.group(
+    cls=_Program,
+    context_settings={
+        "token_normalize_func": lambda token: token.replace("-", "_"),
+        "help_option_names": ["-h", "--help"],
+        "show_default": True,
+    },
+)
+@click.version_option(__version__, prog_name="cupl")
+def main() -> None:
+    """LLM-written prompt banks for zero-shot CLIP: generate, score, refine and share them."""
+    if not progress.shown():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+        os.environ.setdefault("TQDM_DISABLE", "1")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    os.environ.setdefault("DVC_NO_ANALYTICS", "1")
+    if not sys.warnoptions:
+        warnings.simplefilter("ignore", FutureWarning)
+    logging.getLogger("open_clip").setLevel(logging.ERROR)
+
+
+for module in (banks, making, projects, scoring):
+    for command in module.commands.commands.values():
+        main.add_command(command)

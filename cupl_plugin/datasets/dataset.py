@@ -1,0 +1,81 @@
+"""What the rest of the program knows about a dataset."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL.Image import Image
+
+from cupl_plugin.cache import content_key
+
+Opener = Callable[[], Image]
+
+
+@dataclass(frozen=True)
+class DatasetSpec:
+    """A dataset as the user names it; the fields follow clip_benchmark's flags."""
+
+    name: str
+    root: str | None = None
+    split: str = "test"
+    language: str = "en"
+    templates: str | None = None
+    wds_cache_dir: str | None = None
+
+
+@dataclass
+class Images:
+    keys: list[bytes]  # A hash of each image's content.
+    names: list[str]
+    labels: NDArray[Any]  # (N,) class numbers, or (N, C) flags for a multi-label dataset.
+    openers: Sequence[Opener]
+    decoder: str  # The same bytes give other pixels with another decoder.
+    unreadable: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @property
+    def digest(self) -> str:
+        return content_key(b"".join(self.keys) + self.labels.astype(np.int32).tobytes()).hex()
+
+    def subset(self, rows: NDArray[Any]) -> Self:
+        return replace(
+            self,
+            keys=[self.keys[row] for row in rows],
+            names=[self.names[row] for row in rows],
+            labels=self.labels[rows],
+            openers=[self.openers[row] for row in rows],
+        )
+
+    def sample(self, limit: int, seed: int) -> Self:
+        """`limit` images, taken from each class in turn."""
+        order = np.random.default_rng(seed).permutation(len(self))
+        if self.labels.ndim == 1:
+            by_class = np.argsort(self.labels[order], kind="stable")
+            grouped = self.labels[order][by_class]
+            turn = np.empty(len(self), int)
+            turn[by_class] = np.arange(len(self)) - np.searchsorted(grouped, grouped)
+            order = order[np.argsort(turn, kind="stable")]
+        return self.subset(np.sort(order[:limit]))
+
+
+@dataclass
+class Dataset:
+    name: str  # Never a path.
+    split: str
+    classes: list[str]
+    templates: list[str]
+    load_images: Callable[[], Images]
+    stock_root: str | None = None  # Where the stock CLI finds it, if it can load it.
+    wordnet_ids: list[str | None] | None = None
+    folder: str | None = None
+
+    def standard_sentences(self) -> list[list[str]]:
+        return [filled(self.templates, name) for name in self.classes]
+
+
+def filled(templates: Sequence[str], class_name: str) -> list[str]:
+    return [template.replace("{c}", class_name) for template in templates]

@@ -1,0 +1,1 @@
+"""CLIP vectors for sentences and images, each computed once."""

@@ -1,0 +1,145 @@
+"""Vectors from the cache; the model loads only if one is missing."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cupl_plugin import progress, stock
+from cupl_plugin.cache import Store, content_key, key_of
+from cupl_plugin.datasets import Images
+from cupl_plugin.encode import ranks
+from cupl_plugin.encode.identity import ClipSpec, identify, precision
+from prompt_bank import CuplError
+
+if TYPE_CHECKING:
+    from cupl_plugin.encode.image import ImageEncoder
+    from cupl_plugin.encode.text import TextEncoder
+
+Vectors = NDArray[np.float32]
+Compute = Callable[[list[int]], Iterator[tuple[list[int], Vectors]]]
+
+
+@dataclass
+class SentenceVectors:
+    rows: dict[str, int]
+    table: Vectors  # A unit vector, then 1 if the sentence was cut to the context length.
+
+    def __getitem__(self, texts: Iterable[str]) -> Vectors:
+        return self.table[[self.rows[text] for text in texts], :-1]
+
+    def count_cut(self, texts: Iterable[str]) -> int:
+        return int(self.table[[self.rows[text] for text in texts], -1].sum())
+
+
+def _through_cache(kind: str, keys: list[bytes], width: int, compute: Compute) -> Vectors:
+    """A row for each key. Rows that `compute` could not make are NaN."""
+    store, mine = Store(kind), ranks.share(len(keys))
+    table = np.full((len(keys), width), np.nan, np.float32)
+    for row, value in store.get(keys[mine]):
+        table[mine.start + row] = np.frombuffer(value, np.float32)
+    if missing := (mine.start + np.flatnonzero(np.isnan(table[mine, 0]))).tolist():
+        with progress.bar(f"Encoding {kind}", len(missing)) as advance:
+            for rows, vectors in compute(missing):
+                if not np.isfinite(vectors).all():
+                    raise CuplError(f"the model gives NaN for some {kind}; on a GPU, try --no_amp")
+                table[rows] = vectors
+                store.put((keys[row], table[row].tobytes()) for row in rows)
+                advance(len(rows))
+    ranks.exchange(table)
+    return table
+
+
+class Encoder:
+    def __init__(self, spec: ClipSpec, language: str = "en") -> None:
+        self.spec, self.language = spec, language
+        self.identity = identify(spec)
+        self.precision = precision(spec)
+
+    @cached_property
+    def _loaded(self) -> tuple[Any, Any, Any, Any]:
+        from cupl_plugin.kernels import best_device
+
+        ranks.take_own_gpu()
+        model, pretrained, device = self.identity.model, self.identity.pretrained, best_device()
+        try:
+            loaded = stock.load_clip(
+                model, pretrained, self.spec.model_cache_dir, device, self.language
+            )
+        except Exception as error:  # torch, safetensors and the hub each have their own.
+            cause = " ".join(str(error).split())[:400]
+            raise CuplError(f"cannot load {model} with {pretrained!r}: {cause}") from None
+        # Loading may have downloaded newer weights than those that the cache keys stand for.
+        if identify(self.spec) != self.identity:
+            raise CuplError(f"the weights of {model} changed during this run: run it again")
+        return *loaded, device
+
+    @cached_property
+    def _text(self) -> "TextEncoder":
+        from cupl_plugin.encode.text import TextEncoder
+
+        model, _, tokenizer, device = self._loaded
+        return TextEncoder(model, tokenizer, device, self.precision == "fp16")
+
+    def _image(self) -> "ImageEncoder":
+        from cupl_plugin.encode.image import ImageEncoder
+
+        model, transform, _, device = self._loaded
+        return ImageEncoder(model, transform, device, self.precision == "fp16")
+
+    def _keys(self, variant: object, contents: Iterable[bytes]) -> list[bytes]:
+        prefix = key_of(self.identity.fingerprint, self.precision, variant)
+        return [content_key(prefix + content) for content in contents]
+
+    def sentences(self, texts: Iterable[str]) -> SentenceVectors:
+        # Sorted, so that sentences with a common prefix meet in one batch.
+        ordered = sorted(set(texts), key=lambda text: (text.lower(), text))
+
+        def compute(missing: list[int]) -> Iterator[tuple[list[int], Vectors]]:
+            from cupl_plugin.encode.text import SENTENCES_AT_ONCE
+
+            for start in range(0, len(missing), SENTENCES_AT_ONCE):
+                rows = missing[start : start + SENTENCES_AT_ONCE]
+                some = [ordered[row] for row in rows]
+                tokens = self._text.tokenize(some)
+                vectors, cut = self._text.encode(tokens).cpu(), self._text.cut(some, tokens)
+                yield rows, np.column_stack([vectors.numpy(), cut.numpy()])
+
+        language = self.language if stock.needs_language(self.identity.model) else None
+        keys = self._keys(language, (text.encode() for text in ordered))
+        table = _through_cache("sentences", keys, self.identity.width + 1, compute)
+        return SentenceVectors({text: row for row, text in enumerate(ordered)}, table)
+
+    def images(self, images: Images, skip_unreadable: bool = False) -> tuple[Images, Vectors]:
+        """The images that could be read, and their unit vectors."""
+        failures: list[str] = []
+
+        def compute(missing: list[int]) -> Iterator[tuple[list[int], Vectors]]:
+            openers = [images.openers[row] for row in missing]
+            for batch in self._image().encode(openers, self.spec.batch_size, self.spec.num_workers):
+                failures.extend(f"{images.names[missing[n]]}: {why}" for n, why in batch.failures)
+                if batch.rows:
+                    yield [missing[n] for n in batch.rows], batch.data.numpy()
+
+        keys = self._keys(images.decoder, images.keys)
+        vectors = _through_cache("images", keys, self.identity.width, compute)
+        unreadable = images.unreadable + [line for some in ranks.gather(failures) for line in some]
+        _check_readable(unreadable, skip_unreadable)
+        readable = np.flatnonzero(~np.isnan(vectors[:, 0]))
+        if not len(readable):
+            raise CuplError("there is no readable image")
+        if len(readable) < len(images):
+            images, vectors = images.subset(readable), vectors[readable]
+        return replace(images, unreadable=unreadable), vectors
+
+
+def _check_readable(unreadable: Sequence[str], skip: bool) -> None:
+    if unreadable and not skip:
+        more = [f"and {len(unreadable) - 20} more"] if len(unreadable) > 20 else []
+        raise CuplError(
+            "cannot read these; finished work is kept, and --skip_unreadable leaves them out:\n  "
+            + "\n  ".join([*unreadable[:20], *more])
+        )

@@ -1,0 +1,147 @@
+"""The one place that talks to open_clip: its names, its files and the build of its towers."""
+
+import difflib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import open_clip
+import torch
+from open_clip import hf_model, pretrained, transformer
+from open_clip.layers import QuickGELU
+from torch import nn
+
+from cupl_plugin.cache import files_under
+from prompt_bank import CuplError, files
+from prompt_bank.errors import quoted
+
+_CONFIG = "open_clip_config.json"
+_CHECKPOINTS = (".safetensors", ".bin", ".pth")
+_PREPROCESS_KEYS = ("mean", "std", "interpolation", "resize_mode")
+
+
+def _with_trained_activation(model: str, tag: str) -> str:
+    """open_clip loads `ViT-B-32` + `openai` with the wrong activation, and only warns."""
+    base = model.removesuffix("-quickgelu")
+    names = [model, base, f"{base}-quickgelu"]
+    for name in names:
+        if config := open_clip.get_pretrained_cfg(name, tag):
+            wanted = bool(config.get("quick_gelu"))
+            if bool(open_clip.get_model_config(name).get("quick_gelu")) == wanted:
+                return name
+    if open_clip.get_pretrained_cfg(model, tag):
+        raise CuplError(f"open_clip has no form of {model} with the activation of {tag!r}")
+    tags = sorted({tag for name in names for tag in open_clip.list_pretrained_tags_by_model(name)})
+    raise CuplError(f"{tag!r} is no file and no checkpoint of {model}; it has: {quoted(tags)}")
+
+
+def _locate(model: str, tag: str, cache_dir: str | None) -> tuple[str, str, Any, Any, list[str]]:
+    """The name and tag to load, the two configurations, and the files, checkpoint first."""
+    kind, _, place = model.partition(":")
+    if kind == "hf-hub":
+        paths = [
+            pretrained.download_pretrained_from_hf(place, filename=name, cache_dir=cache_dir)
+            for name in (None, _CONFIG)
+        ]
+    elif kind == "local-dir":
+        present = [path for path in files_under(place) if Path(path).parent == Path(place)]
+        paths = sorted(present, key=lambda path: not path.endswith(_CHECKPOINTS))
+        if not paths or not paths[0].endswith(_CHECKPOINTS):  # open_clip would use random weights.
+            raise CuplError(f"{place} holds no checkpoint ({', '.join(_CHECKPOINTS)})")
+    else:
+        model = model.replace("/", "-")
+        if not open_clip.get_model_config(model):
+            near = difflib.get_close_matches(model, open_clip.list_models(), n=5, cutoff=0.3)
+            raise CuplError(f"open_clip has no model {model!r}; the nearest are {quoted(near)}")
+        if os.path.isfile(tag) and not open_clip.get_pretrained_cfg(model, tag):
+            return model, tag, open_clip.get_model_config(model), {}, [tag]
+        model = _with_trained_activation(model, tag)
+        source = open_clip.get_pretrained_cfg(model, tag)
+        path = open_clip.download_pretrained(source, cache_dir=cache_dir)
+        preprocess = {key: source.get(key) for key in _PREPROCESS_KEYS}
+        return model, tag, open_clip.get_model_config(model), preprocess, [path]
+    config = files.read_json(paths[1] if kind == "hf-hub" else Path(place, _CONFIG))
+    return model, "", config["model_cfg"], config.get("preprocess_cfg"), paths
+
+
+def resolve(model: str, tag: str, cache_dir: str | None) -> dict[str, Any]:
+    """Everything that determines a model's vectors, and the files to watch for changes."""
+    try:
+        name, tag, config, preprocess, paths = _locate(model, tag, cache_dir)
+    except CuplError:
+        raise
+    except Exception as error:  # The hub's client has errors of its own.
+        raise CuplError(f"cannot fetch the model {model} ({tag}): {error}") from None
+    paths = [os.path.abspath(path) for path in paths]
+    # In the hub's cache, a newer download moves this reference and leaves the old file in place.
+    references = [f"{p.partition('/snapshots/')[0]}/refs/main" for p in paths if "/snapshots/" in p]
+    folders = [os.path.dirname(paths[0])] if name.startswith("local-dir:") else []
+    return {
+        "model": name,
+        "pretrained": tag,
+        "config": json.loads(json.dumps(config)),
+        "preprocess": preprocess,
+        "files": paths + references[:1],
+        "content_files": len(paths),
+        "folders": folders,
+        "listings": [sorted(os.listdir(folder)) for folder in folders],
+    }
+
+
+def is_quick_gelu(activation: nn.Module) -> bool:
+    return type(activation) is QuickGELU
+
+
+def _has_plain_blocks(tower: Any) -> bool:
+    def is_plain(block: Any) -> bool:
+        if type(block) is not transformer.ResidualAttentionBlock:
+            return False
+        gelu = block.mlp.gelu
+        layers = (block.attn.out_proj, block.mlp.c_fc, block.mlp.c_proj)
+        return (
+            (is_quick_gelu(gelu) or (type(gelu) is nn.GELU and gelu.approximate == "none"))
+            and type(block.ls_1) is type(block.ls_2) is nn.Identity
+            and all(type(layer) is nn.Linear for layer in layers)
+        )
+
+    return all(map(is_plain, tower.transformer.resblocks))
+
+
+def causal_text_tower(model: Any) -> tuple[Any, int | None] | None:
+    """A tower whose output depends only on the tokens up to its end token, and that token's id.
+
+    No id means the sentence's highest one.
+    """
+    if type(model) is open_clip.CLIP:
+        tower, pooling, end = model, model.text_pool_type, model.text_eos_id
+    elif (
+        type(model) is open_clip.CustomTextCLIP
+        and type(model.text) is transformer.TextTransformer
+        and model.text.cls_emb is None
+    ):
+        tower, pooling, end = model.text, model.text.pool_type, model.text.eos_id
+    else:
+        return None
+    mask = tower.attn_mask
+    causal = mask is not None and torch.equal(mask != 0, torch.ones_like(mask).triu(1) != 0)
+    if causal and pooling in ("argmax", "eos") and _has_plain_blocks(tower):
+        return tower, end if pooling == "eos" else None
+    return None
+
+
+def masked_padding_id(model: Any) -> int | None:
+    """The padding token of a Hugging Face encoder, which masks it out."""
+    if type(model) is open_clip.CustomTextCLIP and type(model.text) is hf_model.HFTextEncoder:
+        padding: int | None = model.text.config.pad_token_id
+        return padding
+    return None
+
+
+def class_token_tower(model: Any) -> Any | None:
+    """An image tower whose output is its class token alone."""
+    if type(model) not in (open_clip.CLIP, open_clip.CustomTextCLIP):
+        return None
+    tower = model.visual
+    plain = type(tower) is transformer.VisionTransformer and _has_plain_blocks(tower)
+    return tower if plain and tower.pool_type == "tok" and tower.attn_pool is None else None

@@ -1,0 +1,153 @@
+"""Local generation: each question is read once, and a finished row makes room for the next."""
+
+import itertools
+import math
+import os
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from cupl_plugin.generate.hf_model import HfModel
+from cupl_plugin.generate.kv_slots import Slots
+from cupl_plugin.generate.llm import Deliver, Enough, Reply, Request
+from prompt_bank import CuplError
+
+_ROWS = {"cpu": 128, "cuda": 512}
+_CPU_CACHE_BYTES = 3 * 2**30
+_PREFILL_TOKENS = 2048
+
+
+@dataclass
+class Row:
+    request: Request
+    prompt: list[int]
+    written: list[int] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.random = np.random.default_rng(self.request.own_seed)
+
+
+def sample(logits: Tensor, rows: Sequence[Row]) -> list[int]:
+    """A draw from each row's full distribution, using that row's own random numbers.
+
+    The Gumbel trick picks a block of the vocabulary and then a token in it. That needs few
+    random numbers, and rounding, which varies with the batch, almost never changes the draw.
+    """
+    side = math.isqrt(logits.shape[1] - 1) + 1
+    heat = logits.new_tensor([row.request.temperature for row in rows])[:, None]
+    noise = logits.new_tensor(np.stack([row.random.gumbel(size=(2, side)) for row in rows]))
+    padding = (0, side * side - logits.shape[1])
+    blocks = functional.pad(logits / heat.clamp(min=1e-4), padding, value=-torch.inf)
+    blocks = blocks.view(-1, side, side)
+    block = (blocks.logsumexp(2) + noise[:, 0]).argmax(1)
+    drawn = block * side + (blocks[range(len(rows)), block] + noise[:, 1]).argmax(1)
+    return torch.where(heat[:, 0] > 0, drawn, logits.argmax(1)).tolist()
+
+
+@dataclass
+class _Writer:
+    model: HfModel
+    deliver: Deliver
+    enough: Enough
+
+    def finishes(self, row: Row, token: int) -> bool:
+        """Add the token; if that completes the reply, deliver it."""
+        row.written.append(token)
+        ended = token in self.model.end_tokens
+        text = self.model.decode(row.written[:-1] if ended else row.written)
+        ended = ended or self.enough(row.request, text)
+        if not ended and len(row.written) < row.request.max_tokens:
+            return False
+        self.deliver(row.request, Reply(text, len(row.prompt), len(row.written), not ended))
+        return True
+
+
+class _Batch:
+    def __init__(self, model: HfModel, rows: list[Row], most: int | None) -> None:
+        self.model = model
+        prompts = [row.prompt for row in rows]
+        # Each prompt keeps at least one token of its own, which yields its first logits.
+        self.shared = min(len(os.path.commonprefix(prompts)), min(map(len, prompts)) - 1)
+        length = max(len(row.prompt) + row.request.max_tokens for row in rows) - self.shared
+        on_gpu = model.device.type == "cuda"
+        memory = torch.cuda.mem_get_info()[0] // 2 if on_gpu else _CPU_CACHE_BYTES
+        fitting = max(1, memory // (length * model.bytes_per_token))
+        self.size = min(most or _ROWS[model.device.type], fitting, len(rows))
+        self.slots = Slots(model.layers, self.size, length)
+        model.share(self.slots, prompts[0][: self.shared])
+        self.waiting: deque[list[Row]] = deque()
+        for _, same_question in itertools.groupby(rows, lambda row: row.prompt):
+            group = list(same_question)
+            self.waiting += [group[at : at + self.size] for at in range(0, len(group), self.size)]
+        self.active: list[Row] = []
+
+    def _stored(self, row: Row) -> int:
+        """The row's own tokens in its slot: all but the latest one written."""
+        return len(row.prompt) - self.shared + max(len(row.written) - 1, 0)
+
+    def _advance(self) -> list[Tensor]:
+        if not self.active:
+            return []
+        latest = [row.written[-1:] for row in self.active]
+        return [self.model.forward(self.slots, 0, latest, list(map(self._stored, self.active)))]
+
+    def _admit(self) -> list[Tensor]:
+        """Read new questions into free slots, once each, and copy them for their other samples."""
+        first, free = len(self.active), self.size - len(self.active)
+        if self.active and free < self.size // 4:  # A pass for a few rows is mostly overhead.
+            return []
+        groups: list[list[Row]] = []
+        tokens = 0
+        while self.waiting and len(self.waiting[0]) <= free and tokens < _PREFILL_TOKENS:
+            groups.append(self.waiting.popleft())
+            free -= len(groups[-1])
+            tokens += self._stored(groups[-1][0])
+        if not groups:
+            return []
+        questions = [group[0].prompt[self.shared :] for group in groups]
+        logits = self.model.forward(self.slots, first, questions, [0] * len(groups))
+        self.active += [group[0] for group in groups]
+        sources = list(range(len(groups)))
+        for number, group in enumerate(groups):
+            for row in group[1:]:
+                self.slots.copy(first + number, len(self.active), self._stored(row))
+                self.active.append(row)
+                sources.append(number)
+        return [logits[sources]]
+
+    def run(self, writer: _Writer) -> None:
+        while self.active or self.waiting:
+            tokens = sample(torch.cat(self._advance() + self._admit()), self.active)
+            for slot in reversed(range(len(self.active))):
+                if writer.finishes(self.active[slot], tokens[slot]):
+                    last = self.active.pop()
+                    if slot < len(self.active):  # Keep the rows together.
+                        self.slots.copy(len(self.active), slot, self._stored(last))
+                        self.active[slot] = last
+
+
+@torch.inference_mode()
+def complete(
+    model: HfModel, requests: Sequence[Request], deliver: Deliver, enough: Enough, most: int | None
+) -> None:
+    prompts: dict[tuple[str | None, str], list[int]] = {}
+    rows = []
+    for request in requests:
+        if (key := (request.instruction, request.prompt)) not in prompts:
+            prompts[key] = model.encode(request)
+        rows.append(Row(request, prompts[key]))
+    longest = max(len(row.prompt) for row in rows) + max(r.max_tokens for r in requests)
+    if longest > model.context:
+        raise CuplError(f"a request needs {longest} tokens, and the model takes {model.context}")
+    writer = _Writer(model, deliver, enough)
+    if model.takes_slots:
+        return _Batch(model, rows, most).run(writer)
+    for row in rows:
+        logits, cache = model.forward_plain(row.prompt, None)
+        while not writer.finishes(row, sample(logits, [row])[0]):
+            logits, cache = model.forward_plain(row.written[-1:], cache)

@@ -1,0 +1,142 @@
+"""From a raw reply to a sentence or a list: no preamble, Markdown or refusal gets through."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+
+from prompt_bank.prose import sentence_end
+
+_THINKING = re.compile(r"<(think|thinking|reasoning)>.*?(</\1>|$)", re.S)
+_INVISIBLE = re.compile(
+    r"\x1b\[[0-9;]*[A-Za-z]|<\|\w+\|>|</?(?:s|p|b|i|br|li|ul|ol|em|strong) ?/?>"
+    "|[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2066-\u2069\ufeff\ufffd]"
+)
+_BULLET = re.compile(r"\s*(?:>\s*)*(?:[-*+•·–—]\s+|[-•]|\(?\d{1,2}[.)](?:\s+|$))")
+_DECORATION = re.compile(r"#{1,6}\s|```|~~~|\||[-=*_ ]{3,}$|(\*\*|__)[^*_.]+\1:?$")
+_LABEL = re.compile(
+    r"(\*\*|__)[^*_]{1,40}(:\1|\1\s*:)\s*"
+    r"|(?:answer|a|caption|description|response|sentence|assistant|summary)\s*:\s*",
+    re.I,
+)
+_COURTESY = re.compile(
+    r"(?:(?:sure(?: thing)?|certainly|of course|absolutely|okay|ok|alright|yes|well|hello|hi"
+    r"|no problem|(?:that's an? )?(?:great|good|interesting) question)\s*[!,.:—]+\s*)+",
+    re.I,
+)
+_ANNOUNCEMENT = re.compile(
+    r"(?:here(?:['’]s| is| are| you go| it is)|below (?:is|are)|let me|let['’]s|happy to"
+    r"|i(?:['’]d| would|['’]m| am|['’]ll| will) (?:be )?(?:happy|glad|love|describe|try|help)"
+    r"|i can (?:help|describe|certainly|do))\b",
+    re.I,
+)
+_REFUSAL = re.compile(
+    r"\bas an? (?:ai|artificial|(?:large )?language model|text-based)\b"
+    r"|^(?:sorry|apologies|my apologies|unfortunately|(?:could|can|would) you|please)\b"
+    r"|\bi(?:['’]m| am) (?:so |very |really |just |only )?"
+    r"(?:sorry|unable|afraid|not (?:able|sure|capable|familiar)|an? (?:ai|text|language|large))"
+    r"|\bi (?:apologi[sz]e|can['’]?t|cannot|can not|won['’]t|will not|do not|don['’]t|must decline)\b",
+    re.I,
+)
+_PLAIN = str.maketrans("‘’‚“”„–—−", "'''\"\"\"---")
+
+
+def _without_markup(line: str) -> str:
+    line = re.sub(r"!?\[([^\]]*)\]\([^)]*\)", r"\1", line)
+    line = re.sub(r"[*`]|(?<!\w)_+|_+(?!\w)|^[>\s]+", "", line)
+    return " ".join(line.split())
+
+
+def _unquoted(text: str) -> str:
+    """Without the quotes around it, or a quote whose partner was cut off."""
+    marks = len(re.findall('["“”]', text))
+    if text[:1] in '"“' and (marks == 1 or (marks == 2 and text.rstrip(".")[-1:] in '"”')):
+        return re.sub('["“”]', "", text).strip()
+    return text
+
+
+def _lines(reply: str) -> Iterator[tuple[str, bool, bool]]:
+    """Each line of content, whether it is a list item, and whether a line break ended it."""
+    raw = _INVISIBLE.sub("", _THINKING.sub("", reply).replace("\r", "\n")).split("\n")
+    for number, line in enumerate(raw):
+        if _DECORATION.match(line.strip()):
+            continue
+        bullet = _BULLET.match(line)
+        line = line[bullet.end() if bullet else 0 :].strip()
+        label = _LABEL.match(line)
+        line = _without_markup(line[label.end() if label else 0 :])
+        if line:
+            yield line, bool(bullet), number < len(raw) - 1
+
+
+def _pieces(line: str, name: str) -> Iterator[tuple[str, bool]]:
+    """The line's sentences without courtesies, each with whether more text follows it."""
+    while line:
+        courtesy = _COURTESY.match(line)
+        line = line[courtesy.end() if courtesy else 0 :].lstrip(" .,;:!?")
+        end = sentence_end(line, name) or len(line)
+        piece, rest = line[:end], line[end:].strip()
+        if _ANNOUNCEMENT.match(line):
+            line = (line.partition(":")[2] if ":" in piece else rest).strip()
+            continue
+        if piece:
+            yield piece, bool(rest)
+        line = rest
+
+
+def _first(reply: str, name: str) -> tuple[str | None, bool]:
+    """The first real sentence, and whether more text could no longer change it."""
+    for line, _, line_ended in _lines(reply):
+        for piece, followed in _pieces(line, name):
+            if _REFUSAL.search(piece):
+                return None, True
+            if not piece.endswith((":", "?")) and len(re.findall(r"[^\W\d_]", piece)) > 1:
+                return _unquoted(piece), followed or line_ended
+    return None, False
+
+
+def has_sentence(reply: str, name: str) -> bool:
+    return _first(reply, name)[1]
+
+
+def sentence(reply: str, name: str = "") -> str | None:
+    """The reply's first sentence, or None if it has none worth keeping."""
+    text = _first(reply, name)[0]
+    if not text:
+        return None
+    text = text[:2000].rstrip(" ,;:-")
+    return text if re.search(r"[.!。！][\"'”’)]*$", text) else f"{text}."
+
+
+def items(reply: str, truncated: bool = False) -> list[str]:
+    """The items of a list. A reply that is no list gives its sentences."""
+    lines = list(_lines(reply))
+    listed = [line for line in lines if line[1]]
+    found = []
+    for line, _, line_ended in listed or lines:
+        for piece, followed in _pieces(line, ""):
+            if _REFUSAL.search(piece):
+                return []
+            unfinished = truncated and not (followed or line_ended)
+            if not (unfinished or piece.endswith(":")) and re.search(r"[^\W\d_]{2}", piece):
+                found.append(_unquoted(piece)[:2000])
+            if listed:
+                break
+    return list(dict.fromkeys(found))
+
+
+def plain_characters(text: str) -> str:
+    """Typographic marks made plain, and symbols and escape codes dropped. Letters stay."""
+    text = re.sub(r"\\u([0-9a-fA-F]{4})", lambda code: chr(int(code[1], 16)), text)
+    text = unicodedata.normalize("NFKC", text).translate(_PLAIN)
+    kept = (c for c in text if c.isascii() or unicodedata.category(c)[0] in "LMN")
+    return " ".join(_INVISIBLE.sub("", "".join(kept)).split())
+
+
+def mentions(text: str, name: str) -> bool:
+    """Whether the name, or one of its forms as in `T-shirt/top` or `crane (bird)`, starts a word."""
+
+    def words(value: str) -> str:
+        return " " + " ".join(re.findall(r"[^\W_]+", value.casefold()))
+
+    forms = re.split(r"/| or ", re.sub(r"\(.*?\)", "", name))
+    return any(words(form) in words(text) for form in (name, *forms) if words(form).strip())

@@ -1,0 +1,126 @@
+"""Hierarchical Comparisons: describe, cluster, compare within each cluster, and go deeper."""
+
+import math
+import re
+import warnings
+from functools import cached_property
+
+import numpy as np
+
+from cupl_plugin.encode.encoder import Encoder
+from cupl_plugin.encode.identity import ClipSpec
+from cupl_plugin.evaluate.scoring import mean_vector, unit
+from cupl_plugin.generate import cleaning
+from cupl_plugin.generate.asking import Asker
+from cupl_plugin.generate.llm import Reply
+from cupl_plugin.recipes import fill
+from cupl_plugin.recipes.recipe import Hierarchy
+from prompt_bank import BankClass, Sentence
+from prompt_bank.bank import Group
+from prompt_bank.prose import feature_sentence
+
+_NAMES_IN_A_SUMMARY = 50
+Branch = tuple[tuple[int, ...], list[str]]  # The way to a group from the root, and its classes.
+
+
+def _phrase(item: str) -> str:
+    item = re.sub(r"^(?:it|they) ", "", item.rstrip(".,;!"), flags=re.I)
+    return item if item[1:2].isupper() else item[:1].lower() + item[1:]
+
+
+class TreeBuilder:
+    def __init__(self, asker: Asker, settings: Hierarchy, clip: ClipSpec) -> None:
+        self.asker, self.settings, self.clip = asker, settings, clip
+        self.levels: dict[str, list[list[Sentence]]] = {}
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        return Encoder(self.clip)
+
+    def _prompt(self, template: str, name: str, **values: str) -> str:
+        return fill(template.replace("{subject}", self.asker.recipe.subject), name, **values)
+
+    def _add_level(self, prompts: dict[str, str]) -> None:
+        """A class whose reply lists nothing gets no level here."""
+        most = self.settings.features
+
+        def read(_: str, reply: Reply) -> list[str]:
+            return cleaning.items(reply.text, reply.truncated)[:most]
+
+        def enough(_: object, text: str) -> bool:
+            return text.endswith("\n") and len(cleaning.items(text)) >= most
+
+        lists = self.asker.usable(list(prompts.values()), self.asker.recipe.samples, read, enough)
+        for name, prompt in prompts.items():
+            features = dict.fromkeys(_phrase(item) for some in lists[prompt] for item in some)
+            own = self.levels.setdefault(name, [])
+            question = prompt.rpartition("\n")[2]
+            texts = [feature_sentence(name, feature) for feature in features]
+            if texts:
+                own.append([Sentence(text=t, question=question, level=len(own)) for t in texts])
+
+    def _split(self, branches: list[Branch]) -> list[Branch]:
+        """The groups within each branch that have something to compare."""
+        from sklearn.cluster import KMeans
+
+        latest = {name: self.levels[name][-1] for _, names in branches for name in names}
+        table = self.encoder.sentences(s.text for level in latest.values() for s in level)
+        groups: list[Branch] = []
+        for way, names in branches:
+            vectors = unit(np.stack([mean_vector(latest[name], table) for name in names]))
+            count = max(2, math.ceil(len(names) / self.settings.group_size))
+            with warnings.catch_warnings(action="ignore"):  # About equal vectors, handled below.
+                found = KMeans(count, n_init=10, random_state=self.asker.seed).fit_predict(vectors)
+            clusters = [
+                [names[n] for n in np.flatnonzero(found == k)] for k in dict.fromkeys(found)
+            ]
+            # A split that separates nothing would repeat for ever; only the root may go on.
+            if len(clusters) > 1 or not way:
+                groups += [((*way, n), own) for n, own in enumerate(clusters) if len(own) > 1]
+        return groups
+
+    def _deepen(self, branches: list[Branch]) -> dict[tuple[int, ...], Group]:
+        """Give every class in these groups its next level, all in one round of requests."""
+        settings = self.settings
+        large = {
+            way: fill(settings.summarise, "", others=", ".join(names[:_NAMES_IN_A_SUMMARY]))
+            for way, names in branches
+            if len(names) > settings.threshold
+        }
+        summaries = self.asker.usable(
+            list(large.values()),
+            1,
+            lambda _, reply: cleaning.sentence(reply.text),
+            lambda _, text: cleaning.has_sentence(text, ""),
+        )
+        groups, prompts = {}, {}
+        for way, names in branches:
+            summary = next(iter(summaries[large[way]]), None) if way in large else None
+            groups[way] = Group(depth=len(way), classes=names, summary=summary)
+            template = settings.describe_within if summary else settings.compare
+            for name in names:
+                others = ", ".join(
+                    [other for other in names if other != name][:_NAMES_IN_A_SUMMARY]
+                )
+                prompts[name] = self._prompt(template, name, others=others, summary=summary or "")
+        self._add_level(prompts)
+        return groups
+
+    def build(self, class_names: list[str]) -> tuple[list[BankClass], list[Group]]:
+        settings = self.settings
+        names = list(dict.fromkeys(class_names))  # Nothing can tell namesakes apart.
+        self._add_level({name: self._prompt(settings.describe, name) for name in names})
+        tree: dict[tuple[int, ...], Group] = {}
+        open_branches: list[Branch] = [((), names)]
+        for depth in range(settings.max_depth if all(self.levels.values()) else 0):
+            if not open_branches or len(names) < 2:
+                break
+            few = depth == 0 and len(names) <= settings.threshold
+            branches = [((0,), names)] if few else self._split(open_branches)
+            tree |= self._deepen(branches)
+            open_branches = [branch for branch in branches if len(branch[1]) > settings.threshold]
+        classes = [
+            BankClass(name=name, sentences=[s for level in self.levels[name] for s in level])
+            for name in class_names
+        ]
+        return classes, [tree[way] for way in sorted(tree)]

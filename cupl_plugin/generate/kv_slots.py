@@ -1,0 +1,73 @@
+"""Keys and values for a batch whose rows come and go, and attention over them.
+
+The tokens that every prompt starts with are stored once; each row's own follow in its slot.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+class Slots:
+    def __init__(self, layers: int, rows: int, length: int) -> None:
+        self.shape = layers, rows, length
+        self.own = torch.empty(0)  # (layers, 2, rows, heads, length, head size), once known
+        self.shared: dict[int, tuple[Tensor, Tensor]] = {}
+        self.shared_length = 0
+        self.filling_shared = False
+
+    def aim(self, first_row: int, offsets: Tensor) -> None:
+        """The next forward pass writes consecutive rows at `offsets`, of shape (rows, tokens)."""
+        self.rows = slice(first_row, first_row + len(offsets))
+        self.offsets, self.used = offsets, int(offsets.max()) + 1
+        self.row_numbers = torch.arange(len(offsets), device=offsets.device)[:, None]
+        places = torch.arange(-self.shared_length, self.used, device=offsets.device)
+        self.distance = (offsets[:, :, None] - places)[:, None, None]
+        self.future = self.distance < 0
+
+    def copy(self, source: int, target: int, length: int) -> None:
+        self.own[:, :, target, :, :length] = self.own[:, :, source, :, :length]
+
+    def _stored(self, layer: int, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
+        """Store these, of shape (heads, tokens, size); return all that the rows now have."""
+        if self.filling_shared:
+            self.shared[layer] = key.contiguous(), value.contiguous()
+            return key[None], value[None]
+        if not self.own.numel():
+            layers, rows, length = self.shape
+            self.own = key.new_zeros(layers, 2, rows, len(key), length, key.shape[-1])
+        keys, values = self.own[layer, :, self.rows]
+        for store, new in ((keys, key), (values, value)):
+            by_row = new.transpose(0, 1).unflatten(0, self.offsets.shape)
+            store[self.row_numbers, :, self.offsets] = by_row
+        return keys[:, :, : self.used], values[:, :, : self.used]
+
+    def attend(
+        self, layer: int, query: Tensor, key: Tensor, value: Tensor, options: dict[str, Any]
+    ) -> Tensor:
+        """Inputs are (1, heads, rows × tokens, size); the output is (1, rows × tokens, heads, size)."""
+        keys, values = self._stored(layer, key[0], value[0])
+        (rows, tokens), heads, size = self.offsets.shape, key.shape[1], query.shape[-1]
+        # Query heads that share a key head become rows of one product.
+        grouped = query[0].reshape(heads, -1, rows, tokens, size).permute(2, 0, 1, 3, 4)
+        grouped = grouped.reshape(rows, heads, -1, size) * (options.get("scaling") or size**-0.5)
+        scores = grouped @ keys.transpose(2, 3)
+        if self.shared_length:
+            common = torch.einsum("rhqd,hkd->rhqk", grouped, self.shared[layer][0])
+            scores = torch.cat([common, scores], -1)
+        if cap := options.get("softcap"):
+            scores = torch.tanh(scores / cap) * cap
+        window = options.get("sliding_window")
+        hidden = self.future | (self.distance >= window) if window else self.future
+        scores = scores.unflatten(2, (-1, tokens)).masked_fill_(hidden, -torch.inf)
+        weights = scores.softmax(-1, dtype=torch.float32).to(query.dtype).flatten(2, 3)
+        mixed = weights[..., self.shared_length :] @ values
+        if self.shared_length:
+            common = weights[..., : self.shared_length]
+            mixed += torch.einsum("rhqk,hkd->rhqd", common, self.shared[layer][1])
+        return (
+            mixed.reshape(rows, -1, tokens, size)
+            .transpose(1, 2)
+            .reshape(1, rows * tokens, -1, size)
+        )

@@ -1,0 +1,54 @@
+"""Linear layers on the fastest exact kernel that torch has for the device."""
+
+import platform
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+Activation = Literal["none", "gelu", "swish"]
+_ACTIVATIONS = {"none": lambda x: x, "gelu": functional.gelu, "swish": functional.silu}
+_X86 = platform.machine().lower() in ("x86_64", "amd64")
+
+
+def best_device() -> torch.device:
+    if not torch.cuda.is_available():
+        return torch.device("cpu")
+    return torch.device("cuda", torch.cuda.current_device())
+
+
+def has_onednn(weight: Tensor) -> bool:
+    on_cpu = weight.device.type == "cpu" and weight.dtype == torch.float32
+    return on_cpu and _X86 and bool(torch.backends.mkldnn.is_available())
+
+
+class Linear(nn.Module):
+    """For inference only.
+
+    torch sends fp32 products to MKL, which leaves AVX-512 unused on AMD processors. oneDNN,
+    which torch also ships, uses it everywhere, packs the weights once and fuses the activation.
+    """
+
+    def __init__(
+        self, weight: Tensor, bias: Tensor | None, activation: Activation = "none"
+    ) -> None:
+        super().__init__()
+        self.activation = activation
+        self.packed = has_onednn(weight)
+        self.bias = None if bias is None else bias.detach()
+        self.weight = weight.detach()
+        if self.packed:
+            self.weight = torch.ops.mkldnn._reorder_linear_weight(self.weight.contiguous(), 256)
+
+    def forward(self, x: Tensor) -> Tensor:
+        result: Tensor
+        if self.packed:
+            variant = "none" if self.activation == "gelu" else ""  # erf, not tanh
+            result = torch.ops.mkldnn._linear_pointwise(
+                x.contiguous(), self.weight, self.bias, self.activation, [], variant
+            )
+        else:
+            product = functional.linear(x.to(self.weight.dtype), self.weight, self.bias)
+            result = _ACTIVATIONS[self.activation](product)
+        return result

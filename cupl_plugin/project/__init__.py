@@ -1,0 +1,1 @@
+"""DVC projects: making one, and running its stages."""

@@ -1,0 +1,35 @@
+"""Putting a class's name into a question."""
+
+import re
+from functools import cache
+from typing import Any
+
+
+@cache
+def _grammar() -> Any:
+    import inflect
+
+    return inflect.engine()
+
+
+@cache
+def _article(word: str) -> str:
+    if word[0].isdigit():  # Said aloud: "an 8-ball", "an 18-wheeler", "a 180".
+        return "an" if re.match(r"8|1[18](\D|$)", word) else "a"
+    return str(_grammar().a(word).split()[0])
+
+
+def with_article(words: str) -> str:
+    first = re.search(r"[^\W_][\w-]*", words)
+    return f"{_article(first[0]) if first else 'a'} {words}"
+
+
+def fill(template: str, name: str, **others: str) -> str:
+    """`{}` becomes the name, and `a(n)` its article. The values are never read as templates."""
+
+    def values(text: str) -> str:
+        known = {"": name, **others}
+        return re.sub(r"\{(\w*)\}", lambda match: known.get(match[1], match[0]), text)
+
+    first, *rest = template.split("a(n) ")
+    return values(first) + "".join(with_article(values(part)) for part in rest)

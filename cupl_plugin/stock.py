@@ -1,0 +1,109 @@
+"""The one place that talks to clip_benchmark."""
+
+import importlib.metadata
+import importlib.util
+import json
+import sys
+from contextlib import redirect_stdout
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from cupl_plugin.cache import remembered
+from prompt_bank import CuplError
+
+TASK = "zeroshot_classification"
+DATASET_COLLECTIONS = ("vtab", "vtab+", "imagenet_robustness")
+WHOLE_IMAGENET = ("imagenet1k", "imagenet1k-unverified", "imagenetv2", "imagenet_sketch")
+IMAGENET_PARTS = ("imagenet-a", "imagenet-r", "imagenet-o", "objectnet", "babel_imagenet")
+
+
+@cache
+def version(package: str) -> str:
+    return importlib.metadata.version(package)
+
+
+@cache
+def _packaged(name: str) -> dict[str, list[str]]:
+    # Found without an import, which would load torch.
+    spec = importlib.util.find_spec("clip_benchmark")
+    path = Path(spec.origin or "" if spec else "").with_name("datasets") / name
+    return json.loads(path.read_bytes()) if path.name == name and path.exists() else {}
+
+
+def packaged_templates(language: str = "en") -> dict[str, list[str]]:
+    return _packaged(f"{language}_zeroshot_classification_templates.json")
+
+
+def packaged_classes(name: str, language: str = "en") -> list[str] | None:
+    lists = _packaged(f"{language}_classnames.json")
+    return lists.get("imagenet1k" if name in WHOLE_IMAGENET else name)
+
+
+def knows(name: str) -> bool:
+    named = name in (*packaged_templates(), *WHOLE_IMAGENET, *IMAGENET_PARTS)
+    return named or name.startswith(("wds/", "vtab/", "tfds/"))
+
+
+def imagenet_ids() -> list[str]:
+    def read() -> Any:
+        from clip_benchmark.datasets.builder import all_imagenet_wordnet_ids
+
+        return all_imagenet_wordnet_ids
+
+    return list(remembered(["imagenet ids", version("clip_benchmark")], read))
+
+
+def dataset_collection(name: str) -> list[str]:
+    from clip_benchmark.datasets.builder import dataset_collection
+
+    return list(dataset_collection[name])
+
+
+def model_collection(name: str) -> list[tuple[str, str]]:
+    from clip_benchmark.model_collection import model_collection
+
+    if name not in model_collection:
+        raise CuplError(f"{name!r} is not MODEL,PRETRAINED, a file, or {list(model_collection)}")
+    return list(model_collection[name])
+
+
+def _untouched(image: Any) -> Any:
+    return image
+
+
+def build_dataset(name: str, root: str, split: str, language: str) -> Any:
+    """clip_benchmark's dataset, downloaded if need be, giving images as they are decoded."""
+    from clip_benchmark.datasets import builder
+
+    if builder.get_dataset_default_task(name) != TASK:
+        raise CuplError(f"{name} is not a classification dataset")
+    if name == "imagenet-w":
+        raise CuplError("imagenet-w draws on preprocessed images: score a WebDataset of it instead")
+    try:
+        with redirect_stdout(sys.stderr):
+            return builder.build_dataset(name, root, _untouched, split, language=language)
+    except (Exception, SystemExit) as error:  # It reports bad input in every possible way.
+        cause = str(error) or type(error).__name__
+        if cause.startswith("Unsupported dataset"):
+            cause = "it is no folder, not `sample`, and not a name that clip_benchmark knows"
+        raise CuplError(f"cannot load dataset {name!r} from {root}: {cause}") from None
+
+
+def load_clip(
+    model: str, pretrained: str, cache_dir: str | None, device: Any, language: str
+) -> tuple[Any, Any, Any]:
+    """The model in evaluation mode, its image transform and its tokenizer."""
+    from clip_benchmark.models import load_clip
+
+    network, transform, tokenizer = load_clip("open_clip", model, pretrained, cache_dir, device)
+    if needs_language(model):
+        from clip_benchmark.models.nllb_clip import set_language
+
+        with redirect_stdout(sys.stderr):
+            set_language(tokenizer, language)
+    return network.eval(), transform, tokenizer
+
+
+def needs_language(model: str) -> bool:
+    return "nllb-clip" in model

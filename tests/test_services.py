@@ -1,0 +1,177 @@
+"""Servers that refuse, fail and differ, and runs that are killed."""
+
+import asyncio
+import random
+import shlex
+import socket
+import subprocess
+import threading
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from fake_service import describes, fails, says
+from helpers import cupl, refused
+
+import prompt_bank
+
+KEY = "sk-test-0123456789abcdef"
+
+
+@pytest.fixture
+def generate(service):
+    Path("pets.txt").write_text("cat\nowl\n")
+    return f"generate --classes pets.txt --recipe base {service.flags} --output bank.json"
+
+
+def unsupported(name):
+    return fails(400, f"Unsupported parameter: '{name}'", param=name)
+
+
+def current_openai(body, _):
+    for name in {"n", "stop", "max_tokens"} & set(body) | {k for k in body if body[k] is None}:
+        return unsupported(name)
+    if "temperature" in body and body.get("reasoning_effort") != "none":
+        return unsupported("temperature")
+    return describes(body)
+
+
+def always_reasoning(body, _):
+    for name in {"reasoning_effort", "temperature", "max_tokens"} & set(body):
+        return unsupported(name)
+    return describes(body) if body["max_completion_tokens"] > 500 else says("", "length")
+
+
+def ollama(body, _):
+    return describes(body) if "max_tokens" in body else says("It rambles. " * 200, tokens=800)
+
+
+def strict(body, _):
+    for name in set(body) - {"model", "messages", "temperature", "max_tokens"}:
+        return 422, {"detail": f"Extra inputs are not permitted: {name}"}
+    return fails(400, "System role not supported") if len(body["messages"]) > 1 else describes(body)
+
+
+def base_model(body, path):
+    return fails(400, "This model has no chat template") if "chat" in path else describes(body)
+
+
+@pytest.mark.parametrize(
+    ("answer", "finally_sent"),
+    [
+        (current_openai, {"temperature": 0.99, "reasoning_effort": "none"}),
+        (always_reasoning, {"max_completion_tokens": 4146}),
+        (ollama, {"max_tokens": 50}),
+        (strict, {"max_tokens": 50, "temperature": 0.99}),
+        (base_model, {"max_tokens": 50}),
+    ],
+)
+def test_each_kind_of_server_works_with_the_defaults(service, generate, answer, finally_sent):
+    service.answer = answer
+    cupl(generate)
+    bank = prompt_bank.load("bank.json")
+    assert bank.sentence_count == 60 and len(service.bodies) <= 65
+    assert finally_sent.items() <= service.bodies[-1].items()
+    dropped = bank.provenance.settings.get("refused_by_service", [])
+    assert ("temperature" in dropped) == (answer is always_reasoning)
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        (fails(401, f"Incorrect API key provided: {KEY}"), "refused the key"),
+        (fails(404, "The model `fake` does not exist", code="model_not_found"), "'fake'"),
+        (fails(429, "Pay up", code="insufficient_quota"), "quota is used up"),
+        ((200, "<html>"), "did not answer with a completion"),
+    ],
+)
+def test_a_hopeless_run_stops_at_once(service, generate, monkeypatch, answer, cause):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    service.answer = lambda *_: answer
+    message = refused(generate)
+    assert cause in message and KEY not in message and len(service.bodies) == 1
+
+
+def test_a_quota_that_ends_midway_loses_no_reply(service, generate):
+    left = threading.Semaphore(20)
+
+    def metered(body, _):
+        if not left.acquire(blocking=False):
+            return fails(429, "Pay up", type="insufficient_quota")
+        time.sleep(0.1)
+        return describes(body)
+
+    service.answer = metered
+    assert "quota" in refused(generate)
+    assert "20 in the cache" in cupl(f"{generate} --dry_run")
+
+
+def test_no_server_and_no_key(generate, service):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        assert "no answer" in refused(generate.replace(service.url, url))
+    assert "set OPENAI_API_KEY" in refused(generate.replace(f"--base_url {service.url}", ""))
+
+
+def test_the_key_and_the_address_reach_no_file(service, generate, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    service.answer = lambda *_: says(f"Your key is {KEY}.")
+    cupl(generate)
+    assert service.keys == {f"Bearer {KEY}"}
+    stored = b"".join(path.read_bytes() for path in Path().rglob("*") if path.is_file())
+    assert KEY.encode() not in stored and b"127.0.0.1" not in stored
+
+
+def test_rate_limits_slow_the_run_down(service, generate):
+    seats = threading.Semaphore(4)
+
+    def limited(body, _):
+        if not seats.acquire(blocking=False):
+            return fails(429, "Slow down")
+        time.sleep(0.05)
+        seats.release()
+        return describes(body)
+
+    service.answer = limited
+    cupl(f"{generate} --samples 20 --concurrency 64")
+    assert prompt_bank.load("bank.json").sentence_count == 120
+    assert len(service.bodies) < 700
+
+
+def test_it_runs_inside_an_event_loop(generate):
+    async def notebook():
+        cupl(generate)
+
+    asyncio.run(notebook())
+    assert prompt_bank.load("bank.json").sentence_count == 60
+
+
+def test_a_bad_server_and_kills_repeat_only_requests_in_flight(service, generate):
+    dice, answered, concurrency, kills = random.Random(0), [], 4, 4
+
+    def flaky(body, _):
+        roll = dice.random()
+        if roll < 0.2:
+            return fails(429 if roll < 0.1 else 503, "Later")
+        if roll < 0.22:
+            time.sleep(1.5)
+            return fails(504, "Nobody is waiting any more")
+        answered.append(body["seed"])
+        return says(None) if body["seed"] % 9 == 0 else describes(body)
+
+    service.answer = flaky
+    line = f"{generate} --samples 30 --concurrency {concurrency} --timeout 1"
+    for _ in range(kills):
+        goal, run = (
+            len(answered) + dice.randint(5, 35),
+            subprocess.Popen(["cupl", *shlex.split(line)]),
+        )
+        while len(answered) < goal and run.poll() is None:
+            time.sleep(0.001)
+        run.kill()
+        run.wait()
+    cupl(line)
+    assert prompt_bank.load("bank.json").sentence_count == 180
+    assert sum(times - 1 for times in Counter(answered).values()) <= kills * concurrency
