@@ -1,5 +1,6 @@
 """What a bank holds."""
 
+import base64
 import hashlib
 import json
 from typing import Annotated, Literal, Self
@@ -8,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 FORMAT_VERSION = 1
 MAX_LEVEL = 63
+FINGERPRINT_BYTES = 6
 Name = Annotated[str, Field(min_length=1, max_length=1000)]
 
 
@@ -63,7 +65,13 @@ class UnlabelledImages(Record):
     count: int
     digest: str
     balanced: bool
-    fingerprints: str = Field(description="Base64 of each image's hash, cut to six bytes.")
+    fingerprints: str = Field(
+        pattern="^([A-Za-z0-9+/]{8})*$", description="Base64 of each image's hash, cut to 6 bytes."
+    )
+
+    def marks(self) -> set[bytes]:
+        packed, size = base64.b64decode(self.fingerprints), FINGERPRINT_BYTES
+        return {packed[at : at + size] for at in range(0, len(packed), size)}
 
 
 class Provenance(Record):

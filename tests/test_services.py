@@ -137,7 +137,7 @@ def test_rate_limits_slow_the_run_down(service, generate):
     service.answer = limited
     cupl(f"{generate} --samples 20 --concurrency 64")
     assert prompt_bank.load("bank.json").sentence_count == 120
-    assert len(service.bodies) < 700
+    assert len(service.bodies) < 500
 
 
 def test_it_runs_inside_an_event_loop(generate):

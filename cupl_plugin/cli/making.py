@@ -101,7 +101,6 @@ def generate(
 @options.column
 @options.flag("--balanced", "State that every class has about as many images.")
 @options.templates
-@click.option("--seed", type=options.SEED, default=0)
 @options.model
 @options.running
 @options.skip_unreadable

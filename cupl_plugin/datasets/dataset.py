@@ -72,6 +72,7 @@ class Dataset:
     stock_root: str | None = None  # Where the stock CLI finds it, if it can load it.
     wordnet_ids: list[str | None] | None = None
     folder: str | None = None
+    own: bool = False  # A user's folder: its name says nothing, even if it is "pets".
 
     def standard_sentences(self) -> list[list[str]]:
         return [filled(self.templates, name) for name in self.classes]

@@ -62,6 +62,7 @@ def _open_folder(path: Path, spec: DatasetSpec, name: str | None = None) -> Data
         load_images=partial(folders.images_in, children, folder),
         wordnet_ids=[entry.wordnet_id for entry in classes],
         folder=str(folder),
+        own=name is None,
     )
 
 

@@ -57,7 +57,7 @@ def classify(
     bank: Bank,
     top: int = 1,
     explain: bool = False,
-    clip: ClipSpec = ClipSpec(),  # noqa: B008 (frozen)
+    clip: ClipSpec = ClipSpec(),
     skip_unreadable: bool = False,
 ) -> Iterator[dict[str, Any]]:
     """For each image, or each one under a folder: its best classes, scored on the cosine scale.

@@ -56,7 +56,7 @@ def export(
     spec: DatasetSpec,
     output: files.AnyPath,
     with_standard: bool = False,
-    clip: ClipSpec = ClipSpec(),  # noqa: B008 (frozen)
+    clip: ClipSpec = ClipSpec(),
 ) -> Export:
     """Write `templates.json` and `classnames.json` for the banks, pooled."""
     dataset, folder = open_dataset(spec), Path(output)

@@ -1,6 +1,5 @@
 """`cupl eval`: every prompt set on every dataset and model, each image encoded once."""
 
-import base64
 import os
 import shlex
 from collections import Counter
@@ -23,11 +22,10 @@ from cupl_plugin.evaluate.prompt_sets import PromptSet
 from cupl_plugin.evaluate.results import DETAILS, Result, details_path, file_stem
 from cupl_plugin.evaluate.scoring import scorer
 from prompt_bank import Bank, CuplError, files, load, store
+from prompt_bank.bank import FINGERPRINT_BYTES
 from prompt_bank.errors import quoted
 from prompt_bank.git import without_credentials
 from prompt_bank.summary import provenance_of
-
-FINGERPRINT_BYTES = 6
 
 
 @dataclass(frozen=True)
@@ -90,9 +88,8 @@ def _labelled_images(dataset: Dataset, options: EvalOptions) -> Images:
 def _images_seen(bank: Bank | None, images: Images) -> tuple[int, int]:
     if not (bank and (seen := bank.provenance.images)):
         return 0, 0
-    packed, size = base64.b64decode(seen.fingerprints), FINGERPRINT_BYTES
-    marks = {packed[at : at + size] for at in range(0, len(packed), size)}
-    return seen.count, sum(key[:size] in marks for key in images.keys)
+    marks = seen.marks()
+    return seen.count, sum(key[:FINGERPRINT_BYTES] in marks for key in images.keys)
 
 
 def _command(spec: DatasetSpec, encoder: Encoder, options: EvalOptions, bank: object) -> str:
@@ -144,7 +141,8 @@ def _run(
     if ranks.rank():
         return
     single = images.labels.ndim == 1
-    metric = catalogue.entry(dataset.name).metric if single else MEAN_AVERAGE_PRECISION
+    metric = "acc1" if dataset.own else catalogue.entry(dataset.name).metric
+    metric = metric if single else MEAN_AVERAGE_PRECISION
     packages = ("clip_benchmark", "open_clip_torch", "torch")
     shared: dict[str, Any] = encoder.identity.public() | {
         "dataset": dataset.name,
@@ -203,7 +201,7 @@ def evaluate(
     banks: Sequence[files.AnyPath],
     output: files.AnyPath,
     models: Sequence[ClipSpec] = (ClipSpec(),),
-    options: EvalOptions = EvalOptions(),  # noqa: B008 (frozen)
+    options: EvalOptions = EvalOptions(),
 ) -> list[Result]:
     """Score the standard templates, each bank, and each bank pooled with them.
 

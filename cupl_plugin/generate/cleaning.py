@@ -133,10 +133,12 @@ def plain_characters(text: str) -> str:
 
 
 def mentions(text: str, name: str) -> bool:
-    """Whether the name, or one of its forms as in `T-shirt/top` or `crane (bird)`, starts a word."""
+    """Whether the text has the name or its plural. `T-shirt/top` and `crane (bird)` have parts."""
 
     def words(value: str) -> str:
-        return " " + " ".join(re.findall(r"[^\W_]+", value.casefold()))
+        return " ".join(re.findall(r"[^\W_]+", value.casefold()))
 
     forms = re.split(r"/| or ", re.sub(r"\(.*?\)", "", name))
-    return any(words(form) in words(text) for form in (name, *forms) if words(form).strip())
+    wanted = "|".join(filter(None, map(words, (name, *forms))))
+    spaceless = not wanted.isascii()  # Chinese, for one, has no word boundaries.
+    return bool(re.search(wanted if spaceless else rf"\b({wanted})(e?s)?\b", words(text)))

@@ -26,12 +26,13 @@ _FILTERS = {"punctuate_questions", "require_class_name", "plain_characters"}
 class Classes(NamedTuple):
     dataset: str
     names: list[ClassName]
+    own: bool = False  # The user's own, whatever their file or folder is called.
 
 
 def classes_of(source: DatasetSpec | files.AnyPath, column: str | None = None) -> Classes:
     """The classes of a dataset, or those listed in a file."""
     if not isinstance(source, DatasetSpec):
-        return Classes(Path(source).stem, read_classes(source, column))
+        return Classes(Path(source).stem, read_classes(source, column), own=True)
     short = source.name.rpartition("/")[2]
     by_name = source.root is None and source.name.startswith(("wds/", "vtab/"))
     # A bank meets a dataset by name, so another copy's class list serves as well as its own.
@@ -39,7 +40,7 @@ def classes_of(source: DatasetSpec | files.AnyPath, column: str | None = None) -
         return Classes(source.name, [ClassName(name) for name in packaged])
     dataset = open_dataset(source)
     ids = dataset.wordnet_ids or [None] * len(dataset.classes)
-    return Classes(dataset.name, list(map(ClassName, dataset.classes, ids)))
+    return Classes(dataset.name, list(map(ClassName, dataset.classes, ids)), dataset.own)
 
 
 def _with_imagenet_ids(classes: list[ClassName]) -> list[ClassName]:
@@ -91,7 +92,7 @@ def generate(
     like: str | None = None,
     description: str | None = None,
     seed: int = 0,
-    clip: ClipSpec = ClipSpec(),  # noqa: B008 (frozen)
+    clip: ClipSpec = ClipSpec(),
     wordnet_dir: str | None = None,
     force: bool = False,
     **settings: Any,
@@ -103,7 +104,7 @@ def generate(
     chosen = load_recipe(recipe) if isinstance(recipe, str) else recipe
     if like and not family(like) and like not in chosen.dataset_questions:
         raise CuplError(f"--like {like!r} is not a dataset with questions of its own")
-    chosen = chosen.fitted(like or classes.dataset, **settings)
+    chosen = chosen.fitted(like or ("" if classes.own else classes.dataset), **settings)
     dry_run = bool(llm and llm.dry_run)
     check_replaceable(output, force or dry_run)
     fields: dict[str, Any]

@@ -18,6 +18,7 @@ from prompt_bank.git import without_credentials
 
 OPENAI_URL = "https://api.openai.com/v1"
 DEFAULT_CONCURRENCY = 16
+_NO_QUOTA = "insufficient_quota"
 _RETRIES = 10
 _GRACE_SECONDS = 5
 
@@ -26,14 +27,16 @@ class _Window:
     """How many requests may be in flight: halved by a rate limit, regrown by successes."""
 
     def __init__(self, most: int) -> None:
-        self.most, self.size, self.last_cut = most, float(most), 0.0
+        self.most, self.size = most, float(min(most, DEFAULT_CONCURRENCY))
+        self.last_cut, self.successes = 0.0, 0
 
     def limited(self) -> None:
         if time.monotonic() - self.last_cut > 1:  # One burst of 429s is one signal.
             self.size, self.last_cut = max(1, self.size / 2), time.monotonic()
 
     def succeeded(self) -> None:
-        self.size = min(self.most, self.size + max(0.1, 1 / self.size))
+        self.successes += 1
+        self.size = min(self.most, self.size + (1 / self.size if self.last_cut else 1))
 
 
 class Service:
@@ -64,7 +67,7 @@ class Service:
     async def _watch(self, response: Any) -> None:
         self.reached = True
         if response.status_code == 429:
-            if b"insufficient_quota" in await response.aread():
+            if _NO_QUOTA.encode() in await response.aread():
                 response.headers["x-should-retry"] = "false"  # It never clears.
             else:
                 self.window.limited()
@@ -89,7 +92,7 @@ class Service:
             401: "it refused the key in OPENAI_API_KEY",
             403: f"the key may not use {self.model!r}",
             404: f"it does not know the model {self.model!r}, or this address",
-            429: "the quota is used up" if "insufficient_quota" in str(body) else "rate limited",
+            429: "the quota is used up" if _NO_QUOTA in str(body) else "rate limited",
         }
         cause = causes.get(status or 0, f"HTTP {status}" if status else "no answer")
         said = self._scrubbed(str(detail or error))[:500]
@@ -111,11 +114,12 @@ class Service:
         ignored = " ".join(sorted(dialect.refused & {"temperature", "seed"}))
         return Reply(text, counts[0], counts[1], truncated, ignored)
 
-    async def _ask(self, client: Any, request: Request) -> Reply:
+    async def _ask(self, client: Any, request: Request) -> Reply | None:
+        """None if others got through a rate limit while this did not: it can wait its turn."""
         import openai
 
         while True:
-            dialect = self.dialect
+            dialect, successes = self.dialect, self.window.successes
             # Until the server has answered once, a dead address should not take minutes to show.
             options = {} if self.reached else {"max_retries": 2}
             try:
@@ -124,7 +128,10 @@ class Service:
                 return self._read(answer, request, dialect)
             except openai.APIStatusError as error:
                 status = error.status_code
-                if options and (status >= 500 or status == 429) and "quota" not in str(error.body):
+                limited = status == 429 and _NO_QUOTA not in str(error.body)
+                if limited and self.window.successes > successes:
+                    return None
+                if options and (limited or status >= 500):
                     continue
                 better = dialect.after_refusal(status, error.param or "", str(error.body))
                 if better is None:
@@ -138,19 +145,25 @@ class Service:
     async def _run(self, requests: Sequence[Request], deliver: Deliver) -> None:
         import httpx2
 
-        queue = deque(requests)
+        queue, busy, stopping = deque(requests), 0, False
 
         async def ask_next(client: Any) -> None:
             request = queue.popleft()
-            deliver(request, await self._ask(client, request))
-            self.window.succeeded()
+            if reply := await self._ask(client, request):
+                deliver(request, reply)
+                self.window.succeeded()
+            else:
+                queue.appendleft(request)
 
-        async def work(number: int, client: Any) -> None:
-            try:
-                while queue:
-                    await (ask_next(client) if number < self.window.size else asyncio.sleep(0.05))
-            finally:
-                queue.clear()
+        async def work(client: Any) -> None:
+            nonlocal busy
+            while queue and not stopping:
+                if busy >= self.window.size:
+                    await asyncio.sleep(0.02)
+                    continue
+                busy += 1
+                await ask_next(client)
+                busy -= 1
 
         async with AsyncExitStack() as stack:
             # A client each: one shared pool spends time in proportion to its size on every request.
@@ -162,8 +175,9 @@ class Service:
             while queue and settled != self.dialect:
                 settled = self.dialect
                 await ask_next(clients[0])
-            tasks = [asyncio.create_task(work(*numbered)) for numbered in enumerate(clients)]
+            tasks = [asyncio.create_task(work(client)) for client in clients]
             done, running = await asyncio.wait(tasks, return_when=asyncio.FIRST_EXCEPTION)
+            stopping = True
             if running:  # Replies in flight are paid for: let them land.
                 await asyncio.wait(running, timeout=_GRACE_SECONDS)
             for task in running:

@@ -84,7 +84,6 @@ class Refinement(Record):
     dataset_root: str | None = None
     split: str = "train"
     balanced: bool = False
-    seed: int = Field(default=0, ge=0, lt=2**32)
 
     @property
     def spec(self) -> DatasetSpec | None:

@@ -48,7 +48,6 @@ def _refined(refinement: Refinement, job: Job, path: Path) -> Bank:
         class_names=dataset.classes,
         templates=dataset.templates,
         balanced=refinement.balanced,
-        seed=refinement.seed,
         clip=ClipSpec(job.model, job.pretrained),
         skip_unreadable=job.skip_unreadable,
     )

@@ -16,6 +16,8 @@ def _grammar() -> Any:
 def _article(word: str) -> str:
     if word[0].isdigit():  # Said aloud: "an 8-ball", "an 18-wheeler", "a 180".
         return "an" if re.match(r"8|1[18](\D|$)", word) else "a"
+    if re.fullmatch(r"[A-Z]{1,3}(s|[\d-].*)?", word):  # Spelt out: "an SUV", "an F16".
+        word = word[0]
     return str(_grammar().a(word).split()[0])
 
 

@@ -1,0 +1,5 @@
+"""A better bank from a given one, by weighting its sentences. No label is ever read."""
+
+from cupl_plugin.refine.refining import refine
+
+__all__ = ["refine"]
