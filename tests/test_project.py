@@ -61,7 +61,7 @@ def test_a_teams_project(service, tiny_dir, monkeypatch):
     assert len(ran("a")) == 7 and ran("a") == set()
     assert "bank+standard" in shell("dvc metrics show", "a")
     shell("dvc plots show", "a")
-    assert "animals" in Path("a/dvc_plots/index.html").read_text()
+    assert "openai:fake" in Path("a/dvc_plots/index.html").read_text()
     shell("git add --all", "a")
     shell("git commit -m banks", "a")
     cupl("publish a/banks/mine.json --version 1.0.0")

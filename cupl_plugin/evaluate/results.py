@@ -96,7 +96,7 @@ class Result(Record):
 
 def file_stem(parts: Iterable[str]) -> str:
     """A file name that differs whenever the parts do."""
-    whole = "_".join(part.replace("/", "_") for part in parts if part)
+    whole = "_".join(re.sub("[/:]", "_", part) for part in parts if part)
     safe = re.sub(r"[^\w.+-]", "_", whole, flags=re.ASCII).lstrip(".")[:160]
     return safe if safe == whole else f"{safe}_{key_of(whole).hex()[:8]}"
 

@@ -14,7 +14,7 @@ _TEXT_SHARPNESS, _TEXT_FLOOR = 30, 0.02
 _BANK_SHARE, _BANK_SHARE_WITH_IMAGES = 0.5, 0.65
 _STEPS, _STEP_SIZE, _FIT_SCALE = 50, 0.2, 90
 _START_WEIGHT = 0.15  # How many images a class's starting weights count for.
-_RETREAT = 0.75  # How far a skewed dataset's weights go back to the parent's.
+_MOST_KEPT, _HALF_KEPT_AT = 0.4, 1000  # Of a fit to skewed images, by their number.
 _LEAST_PRIOR = 0.2
 
 
@@ -89,7 +89,9 @@ def from_images(candidates: Candidates, vectors: Vectors, balanced: bool) -> Ten
             loss.backward()
             optimiser.step()
     fitted = candidates.shares(start * moves.detach().exp())
-    return fitted.lerp(candidates.parent, _RETREAT * (1 - evenness))
+    # Skewed images say little about their rare classes, so there the parent keeps most of its say.
+    kept = _MOST_KEPT * len(images) / (len(images) + _HALF_KEPT_AT)
+    return candidates.parent.lerp(fitted, evenness + (1 - evenness) * kept)
 
 
 def whole_copies(candidates: Candidates, shares: Tensor) -> list[list[int]]:
