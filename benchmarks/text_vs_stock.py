@@ -1,4 +1,4 @@
-"""Time `cupl_plugin.zero_shot_classifier` against clip_benchmark's, in fp32, with nothing cached."""
+"""Time `cupl_plugin.zero_shot_classifier` against clip_benchmark's, in fp32 and uncached."""
 
 import argparse
 import resource

@@ -18,7 +18,9 @@ def timed(function: Callable[[], T]) -> tuple[float, T]:
     return time.perf_counter() - start, value
 
 
-def run(program: str, *arguments: object, cache: Path | None = None) -> dict[str, float]:
+def run(
+    program: str, *arguments: object, cache: Path | None = None, findings: bool = False
+) -> dict[str, float]:
     """Run a program of this environment; return its wall time, CPU time and peak memory."""
     command = [str(Path(sys.executable).with_name(program)), *map(str, arguments)]
     environment = os.environ | ({"CUPL_CACHE_DIR": str(cache)} if cache else {})
@@ -27,7 +29,7 @@ def run(program: str, *arguments: object, cache: Path | None = None) -> dict[str
         process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
-        if status:
+        if status and not findings:  # `cupl lint` exits with 1 when it finds something.
             log.seek(0)
             sys.exit(f"{' '.join(command)} failed:\n{log.read()[-2000:]}")
     return {"seconds": seconds, "cpu": usage.ru_utime + usage.ru_stime, "gb": usage.ru_maxrss / 1e6}

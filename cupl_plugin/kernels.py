@@ -1,6 +1,7 @@
 """Linear layers on the fastest exact kernel that torch has for the device."""
 
 import platform
+from collections.abc import Callable
 from typing import Literal
 
 import torch
@@ -8,7 +9,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 Activation = Literal["none", "gelu", "swish"]
-_ACTIVATIONS = {"none": lambda x: x, "gelu": functional.gelu, "swish": functional.silu}
+_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "none": lambda x: x,
+    "gelu": functional.gelu,
+    "swish": functional.silu,
+}
 _X86 = platform.machine().lower() in ("x86_64", "amd64")
 
 

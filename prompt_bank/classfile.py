@@ -59,7 +59,7 @@ def _from_table(path: Path, column: str | None) -> list[str]:
         if len(found) != 1:
             raise CuplError(
                 f"{path}: cannot tell which column holds the classes; its first row is "
-                f"{quoted(rows[0])}. Pass --column HEADING, or --column NUMBER if it has no headings"
+                f"{quoted(rows[0])}. Pass --column HEADING, or without headings --column NUMBER"
             )
         index, rows = found[0], rows[1:]
     for row in rows:

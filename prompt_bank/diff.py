@@ -17,7 +17,7 @@ def _by_name(bank: Bank) -> dict[tuple[str, int], BankClass]:
 
 def flattened(value: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested settings as one mapping with dotted keys."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, item in value.items():
         flat |= flattened(item, f"{prefix}{key}.") if type(item) is dict else {prefix + key: item}
     return flat

@@ -54,7 +54,8 @@ def read_json(path: AnyPath, pairs: Callable[[list[tuple[str, Any]]], Any] = dic
 
 
 def parse_yaml(text: str, name: object) -> Any:
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     try:
         return YAML(typ="safe").load(text)

@@ -16,7 +16,6 @@ from prompt_bank.classfile import read_classes
 from prompt_bank.importers import import_bank
 from prompt_bank.matching import match
 
-STORED = Path(__file__).with_name("stored")
 sentences = st.builds(
     Sentence,
     text=st.text(),

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import sqlite3
+import subprocess
 import sys
 from pathlib import Path
 
@@ -181,6 +182,13 @@ def test_a_damaged_cache_changes_no_answer(animals, tiny, encoded):
         database.execute("UPDATE entries SET value = zeroblob(128) WHERE rowid = 2")
     cache.Store("sentences").path.write_bytes(b"rubbish" * 999)
     assert cupl(EVAL, tiny) == expected and sum(encoded) == 16
+
+
+def test_concurrent_runs_share_a_cache(animals, tiny):
+    command = ["cupl", "eval", "--dataset", "animals", tiny, "--batch_size", "1", "--output"]
+    runs = [subprocess.Popen([*command, out], stderr=subprocess.PIPE) for out in ("a", "b")]
+    assert [(run.communicate()[1], run.returncode) for run in runs] == [(b"", 0)] * 2
+    assert results("a") == results("b")
 
 
 def test_a_full_disk_costs_only_the_caching(animals, tiny, monkeypatch, caplog):

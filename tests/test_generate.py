@@ -56,7 +56,8 @@ def test_articles_and_names_that_look_like_templates(expected):
     ("reply", "expected"),
     [
         ("\n\nA cat is furry. It purrs.", "A cat is furry."),
-        ("A St. Bernard is 3 ft. tall with 2.5 cm claws. More.", "A St. Bernard is 3 ft. tall with 2.5 cm claws."),
+        ("A St. Bernard is 3 ft. tall. More.", "A St. Bernard is 3 ft. tall."),
+        ("It has 2.5 cm claws. More.", "It has 2.5 cm claws."),
         ("The U.S. flag, e.g. on a pole, is red. More.", "The U.S. flag, e.g. on a pole, is red."),
         ("It is 3 ft. It is red.", "It is 3 ft."),
         ("It is shaped like a V. The rest is red.", "It is shaped like a V."),

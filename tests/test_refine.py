@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from helpers import ANIMALS, cupl, refused, results, save_bank
 
 import prompt_bank
 from cupl_plugin.datasets import DatasetSpec, open_dataset
 from cupl_plugin.refine.soft_labels import soft_labels
-from helpers import ANIMALS, cupl, refused, results, save_bank
 
 WRONG = "A leather handbag with a long strap."
 

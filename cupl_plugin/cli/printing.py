@@ -70,7 +70,7 @@ def results(all_results: Iterable["Result"]) -> None:
         table(headings, rows, right=range(1, len(headings)))
         lines(dict.fromkeys(f"* {r.bank} {r.images_note}" for r in group if r.images_note))
         lines(
-            f"{r.prompts}: {r.cut_sentences:,} of {r.sentences:,} sentences were cut to fit the model"
+            f"{r.prompts}: {r.cut_sentences:,} of {r.sentences:,} sentences were cut to fit"
             for r in group
             if r.cut_sentences
         )

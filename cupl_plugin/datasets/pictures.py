@@ -2,8 +2,8 @@
 
 import io
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
@@ -29,7 +29,8 @@ def as_seen(image: Image.Image) -> Image.Image:
     return image.convert("RGB")
 
 
-class Photo(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Photo:
     """A file in a user's folder."""
 
     path: str
@@ -39,7 +40,8 @@ class Photo(NamedTuple):
             return as_seen(image)
 
 
-class Stored(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Stored:
     """A file, or part of one, decoded exactly as clip_benchmark decodes it."""
 
     path: str
@@ -52,7 +54,8 @@ class Stored(NamedTuple):
             return Image.open(io.BytesIO(file.read(self.size))).convert("RGB")
 
 
-class MiddleFrame(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class MiddleFrame:
     path: str
 
     def __call__(self) -> Image.Image:

@@ -74,7 +74,7 @@ def identify(spec: ClipSpec) -> Identity:
 
     def unchanged(old: dict[str, Any]) -> bool:
         listed = [sorted(os.listdir(f)) if os.path.isdir(f) else None for f in old["folders"]]
-        return listed == old["listings"] and _hashes(old["files"]) == old["hashes"]
+        return [listed, _hashes(old["files"])] == [old["listings"], old["hashes"]]
 
     local = spec.model.startswith("local-dir:") or os.path.exists(spec.pretrained)
     places = [local and os.getcwd(), spec.model_cache_dir]

@@ -16,7 +16,7 @@ _RESAMPLES = 400
 
 
 def paired_difference(ours: Array, theirs: Array) -> Difference:
-    """Agresti and Min's interval: Wald's, with half an image added to each cell of the 2x2 table."""
+    """Agresti and Min's interval: Wald's, with half an image added to each 2x2 cell."""
     gains = ours - theirs
     count = len(gains) + 2
     centre = gains.sum() / count

@@ -26,7 +26,7 @@ def unit(vectors: NDArray[Any]) -> Vectors:
 
 def mean_vector(sentences: Sequence[Sentence], table: SentenceVectors) -> Vectors:
     weights = np.array([sentence.weight for sentence in sentences])
-    shares = (weights / weights.sum()).astype(np.float32)
+    shares: Vectors = (weights / weights.sum()).astype(np.float32)
     return shares @ table[(sentence.text for sentence in sentences)]
 
 
@@ -58,7 +58,7 @@ class LevelScorer:
         ]
 
     def __call__(self, images: Vectors) -> Vectors:
-        scores = self.levels[0] @ images.T
+        scores: Vectors = self.levels[0] @ images.T
         if len(self.levels) > 1:
             previous = self.levels[1] @ images.T
             total, counted = previous.copy(), np.ones_like(previous)

@@ -103,7 +103,7 @@ class Asker:
         tries: int | None = None,
         max_tokens: int | None = None,
     ) -> dict[str, list[T]]:
-        """For each prompt, the first `wanted` replies that `read` accepts, within `tries` samples."""
+        """Each prompt's first `wanted` replies that `read` accepts, within `tries` samples."""
         tries = tries or 2 * wanted + 4
         recipe = self.recipe
         settings = (recipe.temperature, max_tokens or recipe.max_tokens, self.seed)

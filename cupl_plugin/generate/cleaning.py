@@ -34,7 +34,8 @@ _REFUSAL = re.compile(
     r"|^(?:sorry|apologies|my apologies|unfortunately|(?:could|can|would) you|please)\b"
     r"|\bi(?:['’]m| am) (?:so |very |really |just |only )?"
     r"(?:sorry|unable|afraid|not (?:able|sure|capable|familiar)|an? (?:ai|text|language|large))"
-    r"|\bi (?:apologi[sz]e|can['’]?t|cannot|can not|won['’]t|will not|do not|don['’]t|must decline)\b",
+    r"|\bi (?:apologi[sz]e|can['’]?t|cannot|can not|won['’]t|will not|do not|don['’]t)\b"
+    r"|\bi must (?:decline|refuse)\b",
     re.I,
 )
 _PLAIN = str.maketrans("‘’‚“”„–—−", "'''\"\"\"---")

@@ -77,7 +77,7 @@ class HfModel:
     def forward(
         self, slots: Slots, first_row: int, rows: list[list[int]], starts: list[int]
     ) -> Tensor:
-        """Add tokens to consecutive rows, each from its own start; return each row's next logits."""
+        """Add tokens to consecutive rows, each from its own start; return their next logits."""
         width = max(map(len, rows))
         # Padding lands after a row's real tokens, where later tokens overwrite it unseen.
         padded = torch.tensor([row + [0] * (width - len(row)) for row in rows], device=self.device)

@@ -116,7 +116,7 @@ class TreeBuilder:
             if not open_branches or len(names) < 2:
                 break
             few = depth == 0 and len(names) <= settings.threshold
-            branches = [((0,), names)] if few else self._split(open_branches)
+            branches: list[Branch] = [((0,), names)] if few else self._split(open_branches)
             tree |= self._deepen(branches)
             open_branches = [branch for branch in branches if len(branch[1]) > settings.threshold]
         classes = [

@@ -46,7 +46,7 @@ class Slots:
     def attend(
         self, layer: int, query: Tensor, key: Tensor, value: Tensor, options: dict[str, Any]
     ) -> Tensor:
-        """Inputs are (1, heads, rows × tokens, size); the output is (1, rows × tokens, heads, size)."""
+        """From (1, heads, rows × tokens, size) to (1, rows × tokens, heads, size)."""
         keys, values = self._stored(layer, key[0], value[0])
         (rows, tokens), heads, size = self.offsets.shape, key.shape[1], query.shape[-1]
         # Query heads that share a key head become rows of one product.
@@ -62,7 +62,7 @@ class Slots:
         hidden = self.future | (self.distance >= window) if window else self.future
         scores = scores.unflatten(2, (-1, tokens)).masked_fill_(hidden, -torch.inf)
         weights = scores.softmax(-1, dtype=torch.float32).to(query.dtype).flatten(2, 3)
-        mixed = weights[..., self.shared_length :] @ values
+        mixed: Tensor = weights[..., self.shared_length :] @ values
         if self.shared_length:
             common = weights[..., : self.shared_length]
             mixed += torch.einsum("rhqk,hkd->rhqd", common, self.shared[layer][1])

@@ -40,7 +40,7 @@ class _Window:
 
 
 class Service:
-    revision = None
+    revision: str | None = None
 
     def __init__(self, model: str, spec: LlmSpec, first_endpoint: str) -> None:
         self.model, self.spec = model, spec

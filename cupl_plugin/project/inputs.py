@@ -9,6 +9,7 @@ from cupl_plugin.cache import file_keys, files_under, key_of
 from cupl_plugin.datasets import DatasetSpec, open_dataset
 from cupl_plugin.datasets.opening import root_of
 from cupl_plugin.project.jobs import Job, Jobs, read_jobs
+from cupl_plugin.recipes import load_recipe
 from prompt_bank import files
 
 FOLDER = Path(".inputs")
@@ -53,7 +54,8 @@ def _weights_state(job: Job, state: Any) -> list[str | None]:
 def bank_state(job: Job) -> str:
     """Everything that decides which bank a job makes, except its dataset's classes."""
     local = [_text_state(path) for path in (job.recipe, job.classes, job.file)]
-    clustering = job.given({"model", "pretrained"}) if job.recipe == "hierarchy" else None
+    clusters = job.recipe and load_recipe(job.recipe).method == "hierarchy"
+    clustering = job.given({"model", "pretrained"}) if clusters else None
     return key_of(job.given(_BANK_KEYS), local, clustering).hex()
 
 

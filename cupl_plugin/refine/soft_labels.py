@@ -54,7 +54,7 @@ class _Guesser:
         return shares.lerp_(functional.embedding_bag(self.neighbours, shares), _NEIGHBOUR_SHARE)
 
     def _likeness(self, shares: Tensor) -> Tensor:
-        """Each image's cosine to each class's mean, leaving itself out so as not to confirm itself."""
+        """Each image's cosine to each class's mean without it, so that it cannot confirm itself."""
         sums = shares.T @ self.points
         products = (self.points @ sums.T).sub_(shares)
         squares = (2 * products).add_(shares).mul_(shares).neg_().add_(sums.square().sum(1))

@@ -93,7 +93,8 @@ def describe(group: list[tuple[Path, Result]]) -> dict[str, Any]:
     }
     if "acc1" not in first.metrics:  # Multi-label results have no single answer to compare.
         return view
-    answers, ranks = [], np.empty(0)
+    answers: list[Array] = []
+    ranks = np.empty(0)
     for shown, (path, _) in zip(view["sets"], group, strict=True):
         notes, arrays = read_details(details_path(path))
         labels, predictions, count = arrays["labels"], arrays["predictions"], len(notes.classes)

@@ -47,7 +47,9 @@ def sweep(results: Iterable[Result], axis: str) -> Series:
 def write_sweeps(results: list[Result], folder: Path) -> None:
     """A CSV for each setting, for `dvc plots`."""
     for axis in AXES:
-        rows = [(name, *point) for name, points in sweep(results, axis).items() for point in points]
+        rows: list[tuple[object, ...]] = [
+            (name, *point) for name, points in sweep(results, axis).items() for point in points
+        ]
         # DVC refuses a plot without a point.
         files.write(
             folder / f"{axis}.csv", as_csv([("series", axis, "score"), *(rows or [("", "", "")])])

@@ -45,7 +45,7 @@ def _releases(clone: Path) -> list[Release]:
             except ValidationError:
                 label = Label()  # A tag made by hand, or with DVC's own tools.
             commit = commit or git.run(clone, "rev-parse", f"refs/tags/{tag}")
-            releases.append(Release(commit=commit, **parts.groupdict(), **dict(label)))
+            releases.append(Release(commit=commit, **dict(label) | parts.groupdict()))
     return sorted(releases, key=lambda r: (r.full_name, [int(n) for n in r.version.split(".")]))
 
 
