@@ -227,7 +227,7 @@ def test_a_hierarchy_always_ends(service, generate, tiny, names, reply, levels):
 
 
 def test_a_hierarchy_without_lists(service, generate, tiny):
-    service.answer = lambda body, _: says(None if "lack" in prompt_of(body) else "- fur")
+    service.answer = lambda body, _: says(None if "unlike" in prompt_of(body) else "- fur")
     cupl(f"{generate} --recipe hierarchy", tiny)
     expected = texts_of("bank.json")
     cupl(f"{generate} --recipe descriptors --offline")

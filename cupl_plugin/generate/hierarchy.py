@@ -54,10 +54,9 @@ class TreeBuilder:
         for name, prompt in prompts.items():
             features = dict.fromkeys(_phrase(item) for some in lists[prompt] for item in some)
             own = self.levels.setdefault(name, [])
-            question = prompt.rpartition("\n")[2]
             texts = [feature_sentence(name, feature) for feature in features]
             if texts:
-                own.append([Sentence(text=t, question=question, level=len(own)) for t in texts])
+                own.append([Sentence(text=t, question=prompt, level=len(own)) for t in texts])
 
     def _split(self, branches: list[Branch]) -> list[Branch]:
         """The groups within each branch that have something to compare."""

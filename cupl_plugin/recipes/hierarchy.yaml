@@ -13,33 +13,15 @@ hierarchy:
   features: 5       # kept from each reply
   base_weight: 0.5  # λ
   tolerance: 0.0    # τ
-  describe: |-
-    List visual features, a few words each.
-
-    Features of a lighthouse:
-    - a tall round tower
-    - red and white stripes
-    - a glass lamp room on top
-
-    List five visual features of {subject} in the same way.
-  compare: |-
-    List visual features, a few words each.
-
-    Features that a lighthouse has, and that a windmill lacks:
-    - a glass lamp room on top
-    - red and white stripes
-    - a rocky shore around it
-
-    In the same way, list five visual features that {subject} has, and that these lack: {others}.
-  summarise: |-
+  # No worked example: small models copy its features into their answers.
+  describe: >-
+    What does {subject} look like in a photo? List five visual features that identify it,
+    as bullet points of a few descriptive words.
+  compare: >-
+    What does {subject} look like, unlike these: {others}? List five visual features that only
+    {subject} has, as bullet points of a few descriptive words. Do not mention the others.
+  summarise: >-
     In one short sentence, say what these have in common: {others}.
-  describe_within: |-
-    List visual features, a few words each.
-
-    Features that set a lighthouse apart from other towers:
-    - a glass lamp room on top
-    - red and white stripes
-    - a rocky shore around it
-
-    Here is a group: {summary}
-    In the same way, list five visual features that set {subject} apart from the rest of that group.
+  describe_within: >-
+    Here is a group: {summary} What does {subject} look like, unlike the rest of that group?
+    List five visual features, as bullet points of a few descriptive words.
