@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,8 +36,8 @@ def _rows(path: Path) -> list[list[str]]:
     if hint := re.match(r"sep=(.)\r?\n", text):  # Excel's own first line.
         delimiter, text = hint[1], text[hint.end() :]
     else:
-        unquoted = files.nonblank_lines(re.sub(r'"[^"]*"', '""', text))
-        delimiter = max(",\t;|", key=lambda mark: sum(mark in line for line in unquoted))
+        first_line = re.sub(r'"[^"]*"', "", text.lstrip(" \r\n")).partition("\n")[0]
+        delimiter = max(",\t;|", key=first_line.count)
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     try:
         rows = [[cell.strip() for cell in row] for row in reader]
@@ -49,6 +50,7 @@ def _from_table(path: Path, column: str | None) -> list[str]:
     rows = _rows(path)
     if not rows:
         return []
+    width = len(rows[0])
     if column and column.isdecimal() and int(column):
         index = int(column) - 1
     else:
@@ -65,7 +67,6 @@ def _from_table(path: Path, column: str | None) -> list[str]:
     for row in rows:
         if not "".join(row[index : index + 1]) or any("\n" in cell for cell in row[index:][:1]):
             raise CuplError(f"{path}: the row {quoted(row)} has no one-line class name")
-    width = len(rows[0]) if rows else 0
     if spilt := next((row for row in rows if any(row[width:])), None):
         raise CuplError(f"{path}: the row {quoted(spilt)} has extra cells: quote names with commas")
     return [row[index] for row in rows]
@@ -92,6 +93,11 @@ def without_numbering(names: list[str]) -> list[str]:
     return numbered if len(numbered) == len(names) else names
 
 
+def _composed(name: str) -> str:
+    """One spelling for names that look alike, so that they share their cached replies."""
+    return unicodedata.normalize("NFC", re.sub("[\t\xa0]", " ", name)).strip()
+
+
 def read_classes(path: files.AnyPath, column: str | None = None) -> list[ClassName]:
     """The classes in a file. `column` is a CSV column's heading, or its number from 1."""
     file = Path(path)
@@ -101,10 +107,10 @@ def read_classes(path: files.AnyPath, column: str | None = None) -> list[ClassNa
         names = _from_table(file, column)
     else:
         names = _from_text(file)
-    names = without_numbering([name.strip() for name in names if name.strip()])
+    names = without_numbering([_composed(name) for name in names if name.strip()])
     if not 0 < len(names) <= MAX_CLASSES:
         raise CuplError(f"{path} lists {len(names)} classes; it needs 1 to {MAX_CLASSES:,}")
-    if odd := next((n for n in names if len(n) > 1000 or re.search("[\x00-\x08]", n)), None):
+    if odd := next((n for n in names if len(n) > 1000 or re.search("[\x00-\x1f]", n)), None):
         raise CuplError(f"{path}: {odd[:40]!r} is no class name; is the file UTF-8 text?")
     if len(names) > 2 * len(set(names)):
         raise CuplError(f"{path} repeats most of its names: list each class once, not each image")

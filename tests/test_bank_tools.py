@@ -68,7 +68,8 @@ def test_class_files_as_people_save_them(name, content, column):
     [
         ("c.csv", b"breed\npug\n", "--column"),
         ("c.csv", b"class,name\nbird,hen\n", "--column"),
-        ("c.csv", b"name\ncat\nfox, red\n", "extra cells"),
+        ("c.csv", b"name\nfox, red\ncat\n", "extra cells"),
+        ("c.txt", b"\x1b[32mcat\ndog", "no class name"),
         ("c.csv", b"file,label\n" + b"1.jpg,cat\n" * 9, "each class once"),
         ("c.txt", b"cat, dog, fox", "its own line"),
         ("c.txt", b"class\ncat\n", "a heading or a class"),
@@ -83,7 +84,9 @@ def test_an_ambiguous_class_file_is_named(name, content, message):
         read_classes(name)
 
 
-def test_numbers_that_belong_to_names_stay():
+def test_marks_and_numbers_that_belong_to_names_stay():
+    Path("c.csv").write_text("name\nfox; red\ncafe\u0301\xa0bar\n", encoding="utf-8")
+    assert [entry.name for entry in read_classes("c.csv")] == ["fox; red", "café bar"]
     Path("c.txt").write_text("1 euro\n2 euro\n")
     assert [entry.name for entry in read_classes("c.txt")] == ["1 euro", "2 euro"]
 

@@ -3,6 +3,7 @@
 Whatever is slow to import is imported inside the command that needs it.
 """
 
+import io
 import logging
 import os
 import sys
@@ -43,6 +44,8 @@ class _Program(click.Group):
 @click.version_option(__version__, prog_name="cupl")
 def main() -> None:
     """LLM-written prompt banks for zero-shot CLIP: generate, score, refine and share them."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal has every letter.
     if not progress.shown():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
         os.environ.setdefault("TQDM_DISABLE", "1")

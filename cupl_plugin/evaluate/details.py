@@ -17,7 +17,7 @@ from cupl_plugin.cache import Store, content_key
 from cupl_plugin.datasets import Images
 from cupl_plugin.encode.encoder import SentenceVectors, Vectors
 from cupl_plugin.evaluate.prompt_sets import PromptSet
-from cupl_plugin.evaluate.scoring import MeanScorer, Scorer, in_chunks, unit
+from cupl_plugin.evaluate.scoring import MeanScorer, in_chunks, unit
 from prompt_bank import CuplError, Sentence, files
 from prompt_bank.bank import Record
 
@@ -142,7 +142,6 @@ class Keeper:
         self,
         path: Path,
         prompts: PromptSet,
-        score: Scorer,
         predictions: Array,
         bank_file: str | None,
     ) -> None:
@@ -158,7 +157,6 @@ class Keeper:
                 labels=self.images.labels.astype(np.int32),
                 predictions=predictions,
                 image_means=self._image_means.astype(np.float16),
-                class_vectors=score.vectors.astype(np.float16),
                 sentence_vectors=self.table[(text for _, text, _ in notes.mapped)].astype(
                     np.float16
                 ),

@@ -128,7 +128,7 @@ def comparisons(results: Iterable[Result]) -> list[list[Result]]:
     for result in results:
         groups.setdefault(result.comparison, []).append(result)
     return [
-        sorted(group, key=lambda r: (r.prompts != "standard", r.bank or "", r.prompts != r.bank))
+        sorted(group, key=lambda r: (r.prompts != "standard", r.bank or "", len(r.prompts)))
         for group in groups.values()
     ]
 

@@ -191,7 +191,7 @@ def _run(
             if bank and prompts.name == prompts.bank_name:
                 matched = bank.model_copy(update={"classes": prompts.classes})
                 files.write(output / DETAILS / str(bank_file), store.dumps(matched))
-            keeper.write(details_path(path), prompts, score, outcome.predictions, bank_file)
+            keeper.write(details_path(path), prompts, outcome.predictions, bank_file)
         files.write_json(path, result.model_dump())
         yield result
 

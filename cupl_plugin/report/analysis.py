@@ -13,7 +13,7 @@ from prompt_bank.summary import outline
 
 Array = NDArray[Any]
 _PAIRS_SHOWN, _CONFUSIONS_SHOWN, _OFFSETS = 25, 5, 10
-_MOST_FOR_TSNE = 3000
+_TSNE_POINTS = range(30, 3001)
 
 
 def project(vectors: Array) -> list[list[float]]:
@@ -23,7 +23,7 @@ def project(vectors: Array) -> list[list[float]]:
     vectors = vectors.astype(np.float32) - vectors.astype(np.float32).mean(0)
     axes = np.linalg.eigh(vectors.T @ vectors)[1][:, ::-1]
     points = vectors @ axes[:, :50]
-    if 5 <= len(points) <= _MOST_FOR_TSNE and points.any():
+    if len(points) in _TSNE_POINTS and points.any():
         perplexity = min(30, len(points) / 4)
         points = TSNE(perplexity=perplexity, max_iter=400, random_state=0).fit_transform(points)
     flat = points[:, :2].astype(float)

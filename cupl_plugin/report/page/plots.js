@@ -47,7 +47,8 @@ function drawOffsets(node, ours, theirs) {
 
 function drawClassMap(node, points, rows, open) {
   const sizes = rows.map(row => Math.abs(row.change)).sort((a, b) => b - a);
-  const most = sizes[0] || 1, worthNaming = rows.length > 12 ? sizes[8] : -1;
+  // One outlier would leave every other class grey.
+  const most = sizes[Math.ceil(sizes.length / 20)] || sizes[0] || 1, worthNaming = rows.length > 12 ? sizes[8] : -1;
   draw(node, [{
     mode: "markers+text", x: rows.map(row => points[row.index][0]), y: rows.map(row => points[row.index][1]),
     text: rows.map(row => Math.abs(row.change) > worthNaming ? plain(row.name.slice(0, 24)) : ""),
