@@ -9,6 +9,7 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
+import torch
 from helpers import (
     ANIMALS,
     cupl,
@@ -211,3 +212,20 @@ def test_unlabelled_images_keep_no_trace_of_their_folders(animals):
         Path(f"heap/{n}.png").write_bytes(path.read_bytes())
     sorted_, heap = (unlabelled_images(DatasetSpec(name)) for name in ("animals", "heap"))
     assert sorted_.keys == heap.keys and not sorted_.labels.any()
+
+
+def test_a_dataset_that_can_only_be_iterated(tiny, monkeypatch):
+    """The shape of clip_benchmark's TFDS datasets, without TensorFlow."""
+
+    class Stream(torch.utils.data.IterableDataset):
+        classes, templates = ["cat", "dog"], ["a {c}"]
+
+        def __iter__(self):
+            return ((picture(n), n % 2) for n in range(5))
+
+    monkeypatch.setattr(stock, "build_dataset", lambda *_: Stream())
+    cupl("eval --dataset vtab/pets --output out", tiny)
+    assert (results()["standard"]["images"], results()["standard"]["metric"]) == (
+        5,
+        "mean_per_class_recall",
+    )

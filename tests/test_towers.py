@@ -172,3 +172,19 @@ def test_cuda_agrees_with_the_cpu(half):
     assert isinstance(text.path, SharedPrefixes) and isinstance(image.path, ClassTokenOnly)
     assert torch.allclose(text.encode(tokenizer(TEXTS)).cpu(), texts, atol=5e-3)
     assert torch.allclose(image_vectors(image, images, workers=2), pictures, atol=5e-3)
+
+
+@torch.no_grad()
+def test_the_half_precision_path_runs_and_stays_close():
+    """The GPU's mix of dtypes, on a CPU."""
+    model, tokenizer = tower(), open_clip.SimpleTokenizer()
+    transform, images = open_clip.image_transform(32, is_train=False), list(map(picture, range(3)))
+    text, image = (
+        TextEncoder(model, tokenizer, CPU, True),
+        ImageEncoder(model, transform, CPU, True),
+    )
+    assert isinstance(text.path, SharedPrefixes) and isinstance(image.path, ClassTokenOnly)
+    exact = image_vectors(ImageEncoder(model, transform, CPU, False), images)
+    assert torch.allclose(image_vectors(image, images), exact, atol=2e-2)
+    tokens = tokenizer(TEXTS)
+    assert torch.allclose(text.encode(tokens), unit(model.encode_text(tokens)), atol=2e-2)
