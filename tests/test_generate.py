@@ -167,11 +167,12 @@ def test_a_users_own_recipe(service, generate):
 
 @pytest.mark.skipif(not Path("/usr/share/wordnet").exists(), reason="needs Debian's wordnet-base")
 def test_wordnet_by_id_and_by_name():
-    Path("c.txt").write_text("n02012849 crane\nOwl\nblotchy\n")
+    Path("c.txt").write_text("n02012849 crane\nOwl\nblotchy\ncobwebbed\nankle boots\n")
     cupl("generate --classes c.txt --recipe wordnet --output bank.json")
-    crane, owl, blotchy = (own[0] for own in texts_of("bank.json").values())
+    crane, owl, blotchy, web, boots = (own[0] for own in texts_of("bank.json").values())
     assert crane.startswith("A crane is a large long-necked wading bird")
     assert owl.startswith("An Owl is a nocturnal bird") and blotchy.startswith("Blotchy means ")
+    assert web.startswith("cobwebbed: A cobweb is") and boots.startswith("ankle boots: A boot is")
     cupl("generate --dataset imagenet1k --recipe wordnet --output bank.json")
     missiles = [c.sentences for c in prompt_bank.load("bank.json").classes if c.name == "missile"]
     assert len(missiles) == 2 and missiles[0] != missiles[1]

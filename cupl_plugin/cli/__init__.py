@@ -3,6 +3,7 @@
 Whatever is slow to import is imported inside the command that needs it.
 """
 
+import gc
 import io
 import logging
 import os
@@ -46,6 +47,7 @@ def main() -> None:
     """LLM-written prompt banks for zero-shot CLIP: generate, score, refine and share them."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal has every letter.
+    gc.set_threshold(200_000)  # A large bank is many small objects, and none is garbage.
     if not progress.shown():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
         os.environ.setdefault("TQDM_DISABLE", "1")

@@ -63,3 +63,10 @@ class WordNet:
                 if lemma in self._first_senses:
                     return self._at(*self._first_senses[lemma])
         return None
+
+    def by_root(self, name: str) -> Sense | None:
+        """For a name that it lacks: that of the last word, or of that word without its ending."""
+        last = name.lower().replace("_", " ").split()[-1]
+        stem = re.sub(r"(es|s|ed|ing|y)$", "", last)
+        forms = (last, last.removesuffix("s"), f"{stem}e", stem, re.sub(r"(.)\1$", r"\1", stem))
+        return next(filter(None, map(self.by_name, forms)), None)

@@ -26,5 +26,8 @@ def define(classes: Sequence[ClassName], folder: str | None) -> list[BankClass]:
     entries = []
     for name, wordnet_id in classes:
         sense = wordnet.by_id(wordnet_id) if wordnet_id else wordnet.by_name(name)
-        entries.append(class_of(name, [_sentence(name, sense)] if sense else []))
+        texts = [_sentence(name, sense)] if sense else []
+        if not sense and (root := wordnet.by_root(name)):
+            texts = [f"{name}: {_sentence(root.word, root)}"]
+        entries.append(class_of(name, texts))
     return entries

@@ -70,6 +70,18 @@ def from_text(candidates: Candidates, bank_share: float = _BANK_SHARE) -> Tensor
     return candidates.standard.lerp(own, bank_share)
 
 
+def _claimed(images: Tensor, classes: Tensor, given: Tensor) -> Tensor:
+    """The sum of the images that each class claims.
+
+    Less the sum that it should claim, this is the gradient of the cross-entropy, which so needs
+    no matrix of all images by all classes.
+    """
+    total = torch.zeros_like(classes)
+    for some in images.split(1024):
+        total.addmm_(torch.addmm(given, some, classes.T, alpha=_FIT_SCALE).softmax(1).T, some)
+    return total
+
+
 def from_images(candidates: Candidates, vectors: Vectors, balanced: bool) -> Tensor:
     images = torch.from_numpy(vectors)
     start = from_text(candidates, _BANK_SHARE_WITH_IMAGES).clamp(min=1e-12)
@@ -77,14 +89,16 @@ def from_images(candidates: Candidates, vectors: Vectors, balanced: bool) -> Ten
     # Where the classes look even, what unevenness is left is CLIP's bias. Offering it to the fit
     # as a given keeps it out of the weights.
     given = (_LEAST_PRIOR + (1 - _LEAST_PRIOR) * evenness) * labels.sum(0).log1p()
+    wanted = labels.T @ images
     moves = torch.zeros_like(start, requires_grad=True)
     optimiser = torch.optim.Adam([moves], _STEP_SIZE)
     with torch.enable_grad():
         for _ in range(_STEPS):
             shares = candidates.shares(start * moves.exp())
-            logits = torch.addmm(given, images, candidates.vectors(shares).T, alpha=_FIT_SCALE)
+            classes = candidates.vectors(shares)
+            slope = _FIT_SCALE * (_claimed(images, classes.detach(), given) - wanted)
             drift = (shares * (shares / start).log()).sum()
-            loss = functional.cross_entropy(logits, labels) + _START_WEIGHT * drift / len(images)
+            loss = ((classes * slope).sum() + _START_WEIGHT * drift) / len(images)
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()
