@@ -11,7 +11,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from fake_service import describes, fails, says
+from fake_service import describes, fails, prompt_of, says
 from helpers import cupl, refused
 
 import prompt_bank
@@ -105,6 +105,14 @@ def test_a_quota_that_ends_midway_loses_no_reply(service, generate):
     service.answer = metered
     assert "quota" in refused(generate)
     assert "20 in the cache" in cupl(f"{generate} --dry_run")
+
+
+def test_a_filtered_class_fails_by_name_and_the_rest_is_kept(service, generate):
+    blocked = fails(400, "Filtered", code="content_filter")
+    service.answer = lambda body, _: blocked if "cat" in prompt_of(body) else describes(body)
+    assert "no usable sentence for 'cat'." in refused(generate)
+    Path("pets.txt").write_text("owl\n")
+    cupl(f"{generate} --offline")
 
 
 def test_no_server_and_no_key(generate, service):

@@ -10,6 +10,8 @@ from typing import Any, Self
 from cupl_plugin.generate.llm import Request
 
 _REASONING_ROOM = 4096
+_LIMIT_NAMES = {"max_tokens", "max_completion_tokens"}
+_OPTIONAL = ("reasoning_effort", "temperature", "seed", "system")
 
 
 @dataclass(frozen=True)
@@ -40,35 +42,25 @@ class Dialect:
 
     def after_refusal(self, status: int, parameter: str, message: str) -> Self | None:
         """What to try after a 4xx, or None if no other request would help."""
-        text = (parameter or message).lower()
-        wrong_endpoint = any(words in message.lower() for words in ("chat template", "chat model"))
-        if self.may_switch_endpoint and (
-            wrong_endpoint or (status in (404, 405) and "model" not in message.lower())
-        ):
+        message = message.lower()
+        wrong_endpoint = "chat template" in message or "chat model" in message
+        no_such_endpoint = status in (404, 405) and "model" not in message
+        if self.may_switch_endpoint and (wrong_endpoint or no_such_endpoint):
             return replace(self, chat=not self.chat, may_switch_endpoint=False)
         if status not in (400, 422):
             return None
-        may_stop_reasoning = self.chat and not self.no_reasoning
-        if "temperature" in text and "temperature" not in self.refused:
-            return (
-                replace(self, no_reasoning=True)
-                if may_stop_reasoning
-                else self._without("temperature")
-            )
-        if self.chat and self.limit_name in text and self.limit_name not in self.refused:
-            other = "max_tokens" if self.limit_name != "max_tokens" else "max_completion_tokens"
-            return (
-                None
-                if other in self.refused
-                else replace(self._without(self.limit_name), limit_name=other)
-            )
-        for name, word in (
-            ("reasoning_effort", "reasoning"),
-            ("seed", "seed"),
-            ("system", "system"),
-        ):
-            if word in f"{parameter} {message}".lower() and name not in self.refused:
-                return self._without(name)
+        blamed = parameter or message
+        if "temperature" in blamed and self.chat and not self.no_reasoning:
+            return replace(self, no_reasoning=True)
+        if self.chat and self.limit_name in blamed:
+            (other,) = _LIMIT_NAMES - {self.limit_name}
+            if other not in self.refused:
+                return replace(self._without(self.limit_name), limit_name=other)
+        sent = [name for name in _OPTIONAL if self.no_reasoning or name != "reasoning_effort"]
+        for text in (parameter, message):
+            for name in sent:
+                if name not in self.refused and name.partition("_")[0] in text:
+                    return self._without(name)
         return None
 
     def after_reply(self, request: Request, empty: bool, truncated: bool, tokens: int) -> Self:

@@ -19,7 +19,8 @@ from prompt_bank.git import without_credentials
 OPENAI_URL = "https://api.openai.com/v1"
 DEFAULT_CONCURRENCY = 16
 _NO_QUOTA = "insufficient_quota"
-_RETRIES = 10
+_FILTERED = ("content_filter", "content_policy_violation", "invalid_prompt")
+_RETRIES = 14  # Enough to outlast a limit that is counted by the minute.
 _GRACE_SECONDS = 5
 
 
@@ -127,6 +128,8 @@ class Service:
                 answer = await client.post(dialect.path, body=body, cast_to=object, options=options)
                 return self._read(answer, request, dialect)
             except openai.APIStatusError as error:
+                if error.code in _FILTERED:  # One class's name must not hold up the others.
+                    return Reply("", 0, 0)
                 status = error.status_code
                 limited = status == 429 and _NO_QUOTA not in str(error.body)
                 if limited and self.window.successes > successes:
