@@ -1,6 +1,7 @@
 import functools
 import io
 import json
+import shutil
 import tarfile
 import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -61,6 +62,13 @@ def test_a_cut_shard_fails_by_name_or_is_skipped(webdataset, tiny, size):
     assert "test/1.tar" in refused(webdataset, tiny)
     cupl(f"{webdataset} --skip_unreadable", tiny)
     assert results()["standard"]["images"] == 15 and "1.tar" in results()["standard"]["skipped"][0]
+
+
+def test_namesakes_in_other_places_keep_their_own_results(webdataset, tiny):
+    shutil.copytree("wds", "other")
+    for line in (webdataset, webdataset, webdataset.replace("root wds", "root other")):
+        cupl(line, tiny)
+    assert len(list(Path("out").glob("*.json"))) == 2
 
 
 def test_a_webdataset_over_http(webdataset, tiny):

@@ -114,6 +114,20 @@ def test_a_bank_in_a_dvc_remote_and_a_forgotten_push(hub):
     assert "dvc push" in refused(f"pull {hub} big --output got.json")
 
 
+def test_a_pull_replaces_the_publishers_hand_edit_but_not_ones_own(hub):
+    def edit(path, old, new):
+        Path(path).write_text(Path(path).read_text().replace(old, new))
+        cupl(f"seal {path}")
+
+    edit("a/banks/pets.json", "whiskers", "paws")
+    commit("a")
+    cupl("publish a/banks/pets.json --version 1.0.0")
+    for _ in range(2):
+        cupl(f"pull {hub} pets --output got.json")
+    edit("got.json", "paws", "claws")
+    assert "edited by hand" in refused(f"pull {hub} pets --output got.json")
+
+
 def test_a_project_in_a_subfolder():
     shell("git init --bare hub.git")
     shell("git clone hub.git a")

@@ -119,10 +119,14 @@ def _run_name(plan: _Plan, encoder: Encoder, options: EvalOptions) -> list[str]:
     """Differs for any two runs that must not replace each other's results."""
     spec, identity = plan.spec, encoder.identity
     own_weights = os.path.isfile(identity.pretrained) or identity.model.startswith("local-dir:")
-    variant = [plan.dataset.folder and os.path.relpath(plan.dataset.folder), spec.templates]
+    place = plan.dataset.folder or plan.dataset.stock_root
+    variant = [
+        place and (os.path.relpath(place) if os.path.isdir(place) else place),
+        spec.templates,
+    ]
     variant += [identity.weights if own_weights else None]
     return [
-        plan.dataset.name.removeprefix("wds/"),
+        plan.dataset.name,
         plan.dataset.split,
         identity.public()["pretrained"],
         identity.public()["model"],

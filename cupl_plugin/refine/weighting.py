@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from cupl_plugin import progress
 from cupl_plugin.encode.encoder import SentenceVectors, Vectors
 from cupl_plugin.refine.soft_labels import soft_labels
 from prompt_bank import BankClass
@@ -92,7 +93,7 @@ def from_images(candidates: Candidates, vectors: Vectors, balanced: bool) -> Ten
     wanted = labels.T @ images
     moves = torch.zeros_like(start, requires_grad=True)
     optimiser = torch.optim.Adam([moves], _STEP_SIZE)
-    with torch.enable_grad():
+    with torch.enable_grad(), progress.bar("Fitting weights", _STEPS) as advance:
         for _ in range(_STEPS):
             shares = candidates.shares(start * moves.exp())
             classes = candidates.vectors(shares)
@@ -102,6 +103,7 @@ def from_images(candidates: Candidates, vectors: Vectors, balanced: bool) -> Ten
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()
+            advance(1)
     fitted = candidates.shares(start * moves.detach().exp())
     # Skewed images say little about their rare classes, so there the parent keeps most of its say.
     kept = _MOST_KEPT * len(images) / (len(images) + _HALF_KEPT_AT)

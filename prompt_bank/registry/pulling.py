@@ -12,7 +12,7 @@ from prompt_bank import dvc_repo, files, git
 from prompt_bank.bank import Record
 from prompt_bank.errors import CuplError, quoted
 from prompt_bank.registry.release import TAG, Label, Release, checked_name, checked_version
-from prompt_bank.store import check_replaceable, loads
+from prompt_bank.store import check_replaceable, load, loads
 
 LOCK_FILE = "cupl.lock"
 
@@ -89,13 +89,22 @@ def _artifact_path(clone: Path, release: Release) -> str:
     return path
 
 
+def _was_pulled(path: files.AnyPath, lock: _Lock) -> bool:
+    """Its publisher may have edited it by hand, but it can be fetched again."""
+    try:
+        digest = load(path).digest
+    except CuplError:
+        return False
+    return any(pin.digest == digest for pins in lock.root.values() for pin in pins.values())
+
+
 def pull(repo: str, name: str, output: files.AnyPath, force: bool = False) -> Release:
     """Fetch `NAME` or `NAME@vX.Y.Z` byte for byte, and pin it in `cupl.lock` beside `output`."""
-    check_replaceable(output, force)
     lock_path = Path(output).with_name(LOCK_FILE)
     lock = files.validated(
         _Lock, files.read_json(lock_path) if lock_path.exists() else {}, lock_path
     )
+    check_replaceable(output, force or _was_pulled(output, lock))
     address = git.without_credentials(repo).rstrip("/")
     with _cloned(repo) as clone:
         release = _choose(_releases(clone), name)

@@ -10,12 +10,11 @@ function draw(node, traces, layout, onPoint) {
   if (section) section.hidden = !traces.length;
   if (!traces.length) return;
   const axis = own => ({automargin: true, zeroline: false, ...own});
-  Plotly.react(node, traces, {
+  Plotly.newPlot(node, traces, {
     margin: {l: 10, r: 10, t: 10, b: 10}, font: {family: "system-ui, sans-serif", size: 13},
     legend: {orientation: "h", y: 1.02, yanchor: "bottom"}, dragmode: false, hovermode: "closest",
     ...layout, xaxis: axis(layout.xaxis), yaxis: axis(layout.yaxis),
   }, {displayModeBar: false, responsive: true});
-  node.removeAllListeners("plotly_click");
   if (onPoint) node.on("plotly_click", event => onPoint(event.points[0].customdata));
 }
 
