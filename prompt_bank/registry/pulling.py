@@ -45,7 +45,9 @@ def _releases(clone: Path) -> list[Release]:
             except ValidationError:
                 label = Label()  # A tag made by hand, or with DVC's own tools.
             commit = commit or git.run(clone, "rev-parse", f"refs/tags/{tag}")
-            releases.append(Release(commit=commit, **dict(label) | parts.groupdict()))
+            releases.append(
+                Release.model_validate({**dict(label), **parts.groupdict(), "commit": commit})
+            )
     return sorted(releases, key=lambda r: (r.full_name, [int(n) for n in r.version.split(".")]))
 
 
