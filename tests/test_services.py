@@ -133,19 +133,22 @@ def test_the_key_and_the_address_reach_no_file(service, generate, monkeypatch):
 
 
 def test_rate_limits_slow_the_run_down(service, generate):
-    seats = threading.Semaphore(4)
+    seats, waiting, crowds = threading.Semaphore(4), set(), []
 
     def limited(body, _):
+        waiting.add(body["seed"])
         if not seats.acquire(blocking=False):
             return fails(429, "Slow down")
         time.sleep(0.05)
+        crowds.append(len(waiting))
+        waiting.discard(body["seed"])
         seats.release()
         return describes(body)
 
     service.answer = limited
-    cupl(f"{generate} --samples 20 --concurrency 64")
-    assert prompt_bank.load("bank.json").sentence_count == 120
-    assert len(service.bodies) < 500
+    cupl(f"{generate} --samples 40 --concurrency 64")
+    assert prompt_bank.load("bank.json").sentence_count == 240
+    assert max(crowds[120:]) < 16  # Unchecked, all 64 would be knocking.
 
 
 def test_it_runs_inside_an_event_loop(generate):

@@ -20,6 +20,7 @@ from prompt_bank.bank import Group
 from prompt_bank.prose import feature_sentence
 
 _NAMES_IN_A_SUMMARY = 50
+_ROUNDING = 1e-5  # Equal sentences differ by less, and k-means would split them on that.
 Branch = tuple[tuple[int, ...], list[str]]  # The way to a group from the root, and its classes.
 
 
@@ -70,6 +71,8 @@ class TreeBuilder:
             count = max(2, math.ceil(len(names) / self.settings.group_size))
             with warnings.catch_warnings(action="ignore"):  # About equal vectors, handled below.
                 found = KMeans(count, n_init=10, random_state=self.asker.seed).fit_predict(vectors)
+            if np.ptp(vectors, axis=0).max() < _ROUNDING:
+                found[:] = 0
             clusters = [
                 [names[n] for n in np.flatnonzero(found == k)] for k in dict.fromkeys(found)
             ]

@@ -32,7 +32,7 @@ class _Window:
         self.last_cut, self.successes = 0.0, 0
 
     def limited(self) -> None:
-        if time.monotonic() - self.last_cut > 1:  # One burst of 429s is one signal.
+        if time.monotonic() - self.last_cut > 0.25:  # One burst of 429s is one signal.
             self.size, self.last_cut = max(1, self.size / 2), time.monotonic()
 
     def succeeded(self) -> None:
