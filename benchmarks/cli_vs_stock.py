@@ -17,7 +17,8 @@ parser.add_argument("root", type=Path, help="a WebDataset in clip_benchmark's la
 parser.add_argument("base", type=Path, help="{class: [sentence]}, spelled as in classnames.txt")
 parser.add_argument("full", type=Path, help="a second file of that shape")
 parser.add_argument("--work", type=Path, required=True)
-parser.add_argument("--stock_flags", default="--no_amp --num_workers 1")
+parser.add_argument("--bf16", action="store_true", help="both in bfloat16; needs its own WORK")
+parser.add_argument("--stock_flags", default="--num_workers 0")
 args = parser.parse_args()
 
 args.work.mkdir(parents=True, exist_ok=True)
@@ -52,7 +53,7 @@ for label, prompts in {"standard": templates, **sets}.items():
     file = args.work / f"{label}.templates.json"
     file.write_text(json.dumps({name: prompts}))
     flags = ["--custom_template_file", file, "--output", args.work / f"{label}.stock.json"]
-    flags += args.stock_flags.split()
+    flags += args.stock_flags.split() + ([] if args.bf16 else ["--no_amp"])
     stock[label] = step(f"stock {label}", "clip_benchmark", "eval", *common, *flags)
 
 for label in ("base", "full"):
@@ -60,7 +61,7 @@ for label in ("base", "full"):
     run("cupl", "import", getattr(args, label), *flags, "--force")
 base, full = (["--bank", args.work / f"{label}.json"] for label in ("base", "full"))
 cache, results = args.work / "cache", args.work / "results"
-evaluate = ["cupl", "eval", *common, "--output", results]
+evaluate = ["cupl", "eval", *common, "--output", results, *(["--bf16"] if args.bf16 else [])]
 
 one = step("cupl one bank", *evaluate, *full, cache=cache, empty=True)
 four = step("cupl comparison", *evaluate, *base, *full, cache=cache, empty=True)

@@ -1,4 +1,4 @@
-"""Linear layers on the fastest exact kernel that torch has for the device."""
+"""Linear layers on the fastest kernel that torch has for the device."""
 
 import platform
 from collections.abc import Callable
@@ -24,8 +24,11 @@ def best_device() -> torch.device:
 
 
 def has_onednn(weight: Tensor) -> bool:
-    on_cpu = weight.device.type == "cpu" and weight.dtype == torch.float32
-    return on_cpu and _X86 and bool(torch.backends.mkldnn.is_available())
+    if weight.device.type != "cpu" or not _X86 or not torch.backends.mkldnn.is_available():
+        return False
+    if weight.dtype == torch.bfloat16:
+        return bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    return weight.dtype == torch.float32
 
 
 class Linear(nn.Module):
@@ -39,7 +42,7 @@ class Linear(nn.Module):
         self, weight: Tensor, bias: Tensor | None, activation: Activation = "none"
     ) -> None:
         super().__init__()
-        self.activation = activation
+        self.activation, self.dtype = activation, weight.dtype
         self.packed = has_onednn(weight)
         self.bias = None if bias is None else bias.detach()
         self.weight = weight.detach()
@@ -48,12 +51,13 @@ class Linear(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         result: Tensor
+        x = x.to(self.dtype)
         if self.packed:
             variant = "none" if self.activation == "gelu" else ""  # erf, not tanh
             result = torch.ops.mkldnn._linear_pointwise(
                 x.contiguous(), self.weight, self.bias, self.activation, [], variant
             )
         else:
-            product = functional.linear(x.to(self.weight.dtype), self.weight, self.bias)
+            product = functional.linear(x, self.weight, self.bias)
             result = _ACTIVATIONS[self.activation](product)
         return result

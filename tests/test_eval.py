@@ -84,6 +84,21 @@ def test_the_stock_cli_gets_our_accuracy_with_real_weights(shared_cache):
     }
 
 
+def test_bf16_shares_no_vectors_or_results_with_fp32(animals, tiny, encoded):
+    cupl(EVAL, tiny)
+    images = sum(encoded)
+    assert "bf16" in cupl(f"{EVAL} --bf16", tiny)
+    assert sum(encoded) == 2 * images > 0
+    saved = [json.loads(path.read_text()) for path in Path("out").glob("*.json")]
+    assert sorted((r["precision"], "--bf16" in r["command"]) for r in saved) == [
+        ("bf16", True),
+        ("fp32", False),
+    ]
+    cupl("report out --output report.html")
+    assert Path("report.csv").read_text().count("(bf16)") == 1
+    assert "give one" in refused(f"{EVAL} --bf16 --no_amp", tiny)
+
+
 def test_few_classes_and_cut_sentences(animals, tiny):
     save_bank(ANIMALS | {"dog": ["woof " * 90, "a dog"]})
     for _ in range(2):  # The second time, from the cache.

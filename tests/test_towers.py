@@ -72,7 +72,7 @@ TOWERS = {
 def test_each_kind_of_text_tower(name):
     build, fast_path = TOWERS[name]
     model, tokenizer = build(), open_clip.SimpleTokenizer()
-    encoder, tokens = TextEncoder(model, tokenizer, CPU, half=False), tokenizer(TEXTS)
+    encoder, tokens = TextEncoder(model, tokenizer, CPU, half=None), tokenizer(TEXTS)
     assert isinstance(encoder.path, fast_path) if fast_path else encoder.path == encoder._plain
     assert torch.allclose(encoder.encode(tokens), unit(model.encode_text(tokens)), atol=1e-5)
     assert encoder.cut(TEXTS, tokens).nonzero().tolist() == [[5]]
@@ -100,7 +100,7 @@ def test_the_drop_in_equals_the_stock_function_with_real_weights(real_clip, temp
     ours = cupl_plugin.zero_shot_classifier(*arguments)
     assert ours.dtype == torch.float32 and not ours.is_inference()
     assert torch.allclose(ours, stock_classifier(*arguments, amp=False), atol=1e-6)
-    assert isinstance(TextEncoder(model, tokenizer, CPU, False).path, SharedPrefixes)
+    assert isinstance(TextEncoder(model, tokenizer, CPU, None).path, SharedPrefixes)
 
 
 def test_the_drop_in_takes_a_bank_refuses_gaps_and_restores_the_mode():
@@ -127,7 +127,7 @@ def test_images_get_the_stock_pixels_and_vectors_with_real_weights(real_clip):
     assert not model.training
     images = [picture(0, (300, 240)), picture(1, (31, 50)), picture(2, (224, 224))]
     stock_pixels = torch.stack([transform(image) for image in images])
-    encoder = ImageEncoder(model, transform, CPU, half=False)
+    encoder = ImageEncoder(model, transform, CPU, half=None)
     assert isinstance(encoder.path, ClassTokenOnly)
     pixels = torch.from_numpy(np.stack([encoder.resize(image) for image in images]))
     assert torch.equal(encoder.normalised(pixels), stock_pixels)
@@ -143,7 +143,7 @@ def test_other_image_towers(vision):
     model, transform = tower(vision=vision), open_clip.image_transform(32, is_train=False)
     images = [picture(n) for n in range(3)]
     expected = unit(model.encode_image(torch.stack([transform(image) for image in images])))
-    ours = image_vectors(ImageEncoder(model, transform, CPU, half=False), images)
+    ours = image_vectors(ImageEncoder(model, transform, CPU, half=None), images)
     assert torch.allclose(ours, expected, atol=1e-5)
 
 
@@ -158,7 +158,7 @@ def test_running_out_of_memory_lowers_the_batch_size():
 
 
 @needs_cuda
-@pytest.mark.parametrize("half", [False, True])
+@pytest.mark.parametrize("half", [None, torch.float16])
 @torch.no_grad()
 def test_cuda_agrees_with_the_cpu(half):
     model, tokenizer, gpu = tower(), open_clip.SimpleTokenizer(), torch.device("cuda")
@@ -174,17 +174,18 @@ def test_cuda_agrees_with_the_cpu(half):
     assert torch.allclose(image_vectors(image, images, workers=2), pictures, atol=5e-3)
 
 
+@pytest.mark.parametrize("half", [torch.float16, torch.bfloat16])
 @torch.no_grad()
-def test_the_half_precision_path_runs_and_stays_close():
-    """The GPU's mix of dtypes, on a CPU."""
+def test_the_half_precision_path_runs_and_stays_close(half):
+    """float16 is the GPU's mix of dtypes, on a CPU."""
     model, tokenizer = tower(), open_clip.SimpleTokenizer()
     transform, images = open_clip.image_transform(32, is_train=False), list(map(picture, range(3)))
     text, image = (
-        TextEncoder(model, tokenizer, CPU, True),
-        ImageEncoder(model, transform, CPU, True),
+        TextEncoder(model, tokenizer, CPU, half),
+        ImageEncoder(model, transform, CPU, half),
     )
     assert isinstance(text.path, SharedPrefixes) and isinstance(image.path, ClassTokenOnly)
-    exact = image_vectors(ImageEncoder(model, transform, CPU, False), images)
+    exact = image_vectors(ImageEncoder(model, transform, CPU, None), images)
     assert torch.allclose(image_vectors(image, images), exact, atol=2e-2)
     tokens = tokenizer(TEXTS)
     assert torch.allclose(text.encode(tokens), unit(model.encode_text(tokens)), atol=2e-2)

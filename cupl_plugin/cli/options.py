@@ -47,6 +47,7 @@ model = together(
 running = together(
     click.option("--no_amp", "amp", flag_value=False, default=True, show_default=False,
                  help="Use fp32 on a GPU too."),
+    flag("--bf16", "Use bfloat16: less exact, and faster on a processor that has it."),
     click.option("--batch_size", type=POSITIVE, help="Images at once. [default: by device]"),
     click.option("--num_workers", type=click.IntRange(min=0), help="Processes that decode images."),
     click.option("--model_cache_dir", metavar="DIR", help="Where CLIP's weights are downloaded."),

@@ -54,7 +54,7 @@ def results(all_results: Iterable["Result"]) -> None:
 
     for group in comparisons(all_results):
         first = group[0]
-        line(f"{first.dataset_label} · {first.model_label} · {first.precision}")
+        line(f"{first.dataset_label} · {first.model_label}")
         headings = ["prompts", *(METRIC_NAMES[name] for name in first.metrics)]
         own_metric = first.metric not in first.metrics
         headings += [METRIC_NAMES[first.metric]] * own_metric

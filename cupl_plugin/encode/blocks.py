@@ -14,6 +14,8 @@ from cupl_plugin.kernels import Linear
 _QUICK_GELU_SLOPE = 1.702
 Attend = Callable[[Tensor], Tensor]  # (tokens, 3, heads, head size) to (tokens, width)
 Path = Callable[[Tensor], Tensor]
+Half = torch.dtype | None  # The 16-bit type to multiply in; None keeps the model's own.
+HALF: dict[str, Half] = {"fp32": None, "fp16": torch.float16, "bf16": torch.bfloat16}
 
 
 class _Block:
@@ -43,8 +45,8 @@ class _Block:
 
 
 class Blocks:
-    def __init__(self, transformer: Any, half: bool) -> None:
-        dtype = torch.float16 if half else next(transformer.parameters()).dtype
+    def __init__(self, transformer: Any, half: Half) -> None:
+        dtype = half or next(transformer.parameters()).dtype
         self.blocks = [_Block(block, dtype) for block in transformer.resblocks]
 
     def __call__(self, x: Tensor, attend: Attend, keep: Tensor) -> Tensor:
@@ -52,6 +54,10 @@ class Blocks:
         for block in self.blocks:
             x = block(x, attend, keep if block is self.blocks[-1] else None)
         return x
+
+
+def autocast(device: torch.device, half: Half) -> torch.autocast:
+    return torch.autocast(device.type, half, enabled=half is not None)
 
 
 def unit(vectors: Tensor) -> Tensor:

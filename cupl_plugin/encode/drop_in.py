@@ -55,7 +55,8 @@ def zero_shot_classifier(
         for module in model.modules() if isinstance(model, torch.nn.Module) else ():
             restore.callback(setattr, module, "training", module.training)
             module.training = False
-        encoder = TextEncoder(model, tokenizer, device, half=amp and device.type == "cuda")
+        half = torch.float16 if amp and device.type == "cuda" else None
+        encoder = TextEncoder(model, tokenizer, device, half)
         sums = None
         for start in range(0, len(ordered), SENTENCES_AT_ONCE):
             texts = ordered[start : start + SENTENCES_AT_ONCE]

@@ -79,16 +79,18 @@ class Encoder:
 
     @cached_property
     def _text(self) -> "TextEncoder":
+        from cupl_plugin.encode.blocks import HALF
         from cupl_plugin.encode.text import TextEncoder
 
         model, _, tokenizer, device = self._loaded
-        return TextEncoder(model, tokenizer, device, self.precision == "fp16")
+        return TextEncoder(model, tokenizer, device, HALF[self.precision])
 
     def _image(self) -> "ImageEncoder":
+        from cupl_plugin.encode.blocks import HALF
         from cupl_plugin.encode.image import ImageEncoder
 
         model, transform, _, device = self._loaded
-        return ImageEncoder(model, transform, device, self.precision == "fp16")
+        return ImageEncoder(model, transform, device, HALF[self.precision])
 
     def _keys(self, variant: object, contents: Iterable[bytes]) -> list[bytes]:
         prefix = key_of(self.identity.fingerprint, self.precision, variant)

@@ -10,7 +10,7 @@ from typing import Any
 
 from cupl_plugin import DEFAULT_MODEL, DEFAULT_PRETRAINED, stock
 from cupl_plugin.cache import file_keys, key_of, remembered
-from prompt_bank import files
+from prompt_bank import CuplError, files
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class ClipSpec:
     batch_size: int | None = None
     num_workers: int | None = None
     model_cache_dir: str | None = None
+    bf16: bool = False
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,10 @@ def identify(spec: ClipSpec) -> Identity:
 
 
 def precision(spec: ClipSpec) -> str:
+    if spec.bf16 and not spec.amp:
+        raise CuplError("--bf16 and --no_amp ask for different precisions: give one of them")
+    if spec.bf16:
+        return "bf16"
     if not spec.amp:
         return "fp32"
     try:  # Without a driver there is no CUDA, and no need to import torch to learn it.

@@ -13,7 +13,7 @@ from torchvision.transforms import Compose, Normalize
 
 from cupl_plugin.datasets.dataset import Opener
 from cupl_plugin.encode import open_clip_models
-from cupl_plugin.encode.blocks import Blocks, confirmed, unit, within_memory
+from cupl_plugin.encode.blocks import Blocks, Half, autocast, confirmed, unit, within_memory
 from prompt_bank import CuplError
 
 _CPU_TOKENS = 1600  # A batch that stays in the processor's cache.
@@ -50,7 +50,7 @@ def _as_it_is(batch: Any) -> Any:
 class ClassTokenOnly:
     """A vision transformer whose last block computes the class token alone."""
 
-    def __init__(self, tower: Any, half: bool) -> None:
+    def __init__(self, tower: Any, half: Half) -> None:
         self.tower, self.blocks = tower, Blocks(tower.transformer, half)
 
     def __call__(self, pixels: Tensor) -> Tensor:
@@ -70,7 +70,7 @@ class ClassTokenOnly:
 
 class ImageEncoder:
     @torch.inference_mode()
-    def __init__(self, model: Any, transform: Any, device: torch.device, half: bool) -> None:
+    def __init__(self, model: Any, transform: Any, device: torch.device, half: Half) -> None:
         steps = getattr(transform, "transforms", [None])
         if not isinstance(steps[-1], Normalize):
             raise CuplError("this model takes images of varying size, which cupl does not support")
@@ -87,7 +87,7 @@ class ImageEncoder:
         shape = (2, *((side, side) if isinstance(side, int) else side), 3)
         noise = torch.from_numpy(np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8))
         fast = tower and ClassTokenOnly(tower, half)
-        with torch.autocast(device.type, enabled=half):
+        with autocast(device, half):
             self.path = confirmed(fast, model.encode_image, self.normalised(noise), not half)
 
     def normalised(self, pixels: Tensor) -> Tensor:
@@ -109,7 +109,7 @@ class ImageEncoder:
 
     @torch.inference_mode()
     def _encode(self, pixels: Tensor) -> Tensor:
-        with torch.autocast(self.device.type, enabled=self.half):
+        with autocast(self.device, self.half):
             vectors, self.size = within_memory(
                 lambda piece: self.path(self.normalised(piece)), pixels, self.size
             )

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from cupl_plugin.encode import open_clip_models, trie
-from cupl_plugin.encode.blocks import Blocks, Path, confirmed, unit, within_memory
+from cupl_plugin.encode.blocks import Blocks, Half, Path, autocast, confirmed, unit, within_memory
 
 SENTENCES_AT_ONCE = 4096
 _NODES = {"cpu": 1536, "cuda": 65536}  # Sized for a CPU's cache, and to keep a GPU busy.
@@ -19,7 +19,7 @@ _PROBES = ["a photo of a cat.", "a photo of a dog! It runs, very fast.", "hi"]
 class SharedPrefixes:
     """A causal tower, run once over each node of the sentences' trie."""
 
-    def __init__(self, tower: Any, end_token: int | None, half: bool) -> None:
+    def __init__(self, tower: Any, end_token: int | None, half: Half) -> None:
         self.tower, self.end_token = tower, end_token
         self.blocks = Blocks(tower.transformer, half)
         self.device = tower.positional_embedding.device
@@ -69,7 +69,7 @@ class Unpadded:
 
 class TextEncoder:
     @torch.inference_mode()
-    def __init__(self, model: Any, tokenizer: Any, device: torch.device, half: bool) -> None:
+    def __init__(self, model: Any, tokenizer: Any, device: torch.device, half: Half) -> None:
         self.model, self.tokenizer, self.device, self.half = model, tokenizer, device, half
         self.rows = _PADDED_ROWS.get(device.type, 64)
         self.size = SENTENCES_AT_ONCE
@@ -80,7 +80,7 @@ class TextEncoder:
             exact &= causal[0].transformer.get_cast_dtype() == torch.float32
         elif (padding := open_clip_models.masked_padding_id(model)) is not None:
             fast = Unpadded(self._plain, padding, self.rows)
-        with torch.autocast(device.type, enabled=half):
+        with autocast(device, half):
             self.path = confirmed(fast, self._plain, self.tokenize(_PROBES), exact)
 
     def _plain(self, tokens: Tensor) -> Tensor:
@@ -94,7 +94,7 @@ class TextEncoder:
 
     @torch.inference_mode()
     def encode(self, tokens: Tensor) -> Tensor:
-        with torch.autocast(self.device.type, enabled=self.half):
+        with autocast(self.device, self.half):
             vectors, self.size = within_memory(self.path, tokens, self.size)
         return unit(vectors)
 

@@ -82,7 +82,8 @@ class Result(Record):
 
     @property
     def model_label(self) -> str:
-        return f"{self.model} {self.pretrained}".strip()
+        name = f"{self.model} {self.pretrained}".strip()
+        return name if self.precision == "fp32" else f"{name} ({self.precision})"
 
     @property
     def images_note(self) -> str:

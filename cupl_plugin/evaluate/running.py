@@ -107,6 +107,7 @@ def _command(spec: DatasetSpec, encoder: Encoder, options: EvalOptions, bank: ob
         "class_names": options.class_names,
         "skip_unreadable": options.skip_unreadable,
         "no_amp": encoder.precision == "fp32",
+        "bf16": encoder.precision == "bf16",
         "output": "results",
     }
     words = ["cupl", "eval"]
@@ -131,6 +132,7 @@ def _run_name(plan: _Plan, encoder: Encoder, options: EvalOptions) -> list[str]:
         identity.public()["pretrained"],
         identity.public()["model"],
         spec.language,
+        "bf16" if encoder.spec.bf16 else "",
         f"limit{options.limit}-{options.seed}" if options.limit else "",
         key_of(variant).hex()[:6] if any(variant) else "",
     ]
