@@ -3,6 +3,7 @@
 Whatever is slow to import is imported inside the command that needs it.
 """
 
+import atexit
 import gc
 import io
 import logging
@@ -48,6 +49,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal has every letter.
     gc.set_threshold(200_000)  # A large bank is many small objects, and none is garbage.
+    atexit.register(gc.freeze)  # Collecting at exit takes half a second, for nothing.
     if not progress.shown():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
         os.environ.setdefault("TQDM_DISABLE", "1")

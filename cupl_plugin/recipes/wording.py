@@ -7,7 +7,11 @@ from typing import Any
 
 @cache
 def _grammar() -> Any:
-    import inflect
+    from unittest.mock import patch
+
+    # Compiling inflect's run-time type checks takes two seconds, and it only ever gets a word.
+    with patch("typeguard.typechecked", lambda function: function):
+        import inflect
 
     return inflect.engine()
 
