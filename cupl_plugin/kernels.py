@@ -42,7 +42,7 @@ class Linear(nn.Module):
         self, weight: Tensor, bias: Tensor | None, activation: Activation = "none"
     ) -> None:
         super().__init__()
-        self.activation, self.dtype = activation, weight.dtype
+        self.activation = activation
         self.packed = has_onednn(weight)
         self.bias = None if bias is None else bias.detach()
         self.weight = weight.detach()
@@ -51,7 +51,7 @@ class Linear(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         result: Tensor
-        x = x.to(self.dtype)
+        x = x.to(self.weight.dtype)
         if self.packed:
             variant = "none" if self.activation == "gelu" else ""  # erf, not tanh
             result = torch.ops.mkldnn._linear_pointwise(
