@@ -5,7 +5,7 @@ import resource
 import numpy as np
 from timing import timed
 
-from cupl_plugin.evaluate.scoring import LevelScorer, in_chunks, unit
+from cupl_plugin.classifier.rules import LevelScorer, in_chunks, unit
 from prompt_bank.bank import LevelRule
 
 IMAGES, CLASSES, SENTENCES, WIDTH = 50_000, 1000, 5, 512

@@ -11,8 +11,8 @@ from timing import timed
 
 import prompt_bank
 from cupl_plugin.generate import cleaning
-from cupl_plugin.generate.batching import complete
-from cupl_plugin.generate.hf_model import HfModel
+from cupl_plugin.generate.backends.batching import complete
+from cupl_plugin.generate.backends.hf_model import HfModel
 from cupl_plugin.generate.llm import Request
 from cupl_plugin.recipes import fill, load_recipe
 

@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 
 import prompt_bank
+from cupl_plugin.classifier import prompt_sets
+from cupl_plugin.classifier.rules import scorer
 from cupl_plugin.datasets import DatasetSpec, open_dataset
 from cupl_plugin.encode.encoder import Encoder
 from cupl_plugin.encode.identity import ClipSpec
-from cupl_plugin.evaluate import prompt_sets
-from cupl_plugin.evaluate.scoring import scorer
 from cupl_plugin.refine import refine, weighting
 from prompt_bank.matching import match
 

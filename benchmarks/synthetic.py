@@ -15,10 +15,10 @@ from PIL import Image
 
 from cupl_plugin import stock
 from cupl_plugin.cache import Store
+from cupl_plugin.classifier.rules import unit
 from cupl_plugin.datasets import DatasetSpec, open_dataset
 from cupl_plugin.encode.encoder import Encoder
 from cupl_plugin.encode.identity import ClipSpec
-from cupl_plugin.evaluate.scoring import unit
 from prompt_bank.importers import import_bank
 from prompt_bank.matching import match
 

@@ -25,8 +25,9 @@ from helpers import (
 from PIL import Image
 
 from cupl_plugin import stock
-from cupl_plugin.datasets import DatasetSpec, catalogue, open_dataset, shards, unlabelled_images
+from cupl_plugin.datasets import DatasetSpec, catalogue, open_dataset, unlabelled_images
 from cupl_plugin.datasets.pictures import Photo, png
+from cupl_plugin.datasets.sources import webdataset as shards
 
 
 def opened(name, **spec):

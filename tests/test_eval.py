@@ -29,12 +29,12 @@ from hypothesis import strategies as st
 
 import prompt_bank
 from cupl_plugin import cache
+from cupl_plugin.classifier.rules import LevelScorer, counted_levels
 from cupl_plugin.datasets import DatasetSpec, open_dataset
 from cupl_plugin.encode import encoder
 from cupl_plugin.encode.identity import ClipSpec, identify
 from cupl_plugin.encode.image import ImageEncoder
 from cupl_plugin.evaluate.metrics import paired_difference
-from cupl_plugin.evaluate.scoring import LevelScorer, counted_levels
 from prompt_bank.bank import LevelRule
 
 EVAL = "eval --dataset animals --output out"

@@ -8,8 +8,8 @@ import transformers
 from helpers import cupl, refused, texts_of
 
 import prompt_bank
-from cupl_plugin.generate.batching import Row, complete, sample
-from cupl_plugin.generate.hf_model import HfModel
+from cupl_plugin.generate.backends.batching import Row, complete, sample
+from cupl_plugin.generate.backends.hf_model import HfModel
 from cupl_plugin.generate.llm import Request
 
 SMOL, GPT2 = "HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cupl_plugin
-from cupl_plugin.encode import trie
-from cupl_plugin.encode.blocks import unit, within_memory
+from cupl_plugin.encode.fast import trie
+from cupl_plugin.encode.fast.blocks import unit, within_memory
 from cupl_plugin.encode.image import ClassTokenOnly, ImageEncoder
 from cupl_plugin.encode.text import SharedPrefixes, TextEncoder, Unpadded
 

@@ -15,7 +15,7 @@ from typing import Any
 import click
 
 from cupl_plugin import __version__, progress
-from cupl_plugin.cli import banks, making, projects, scoring
+from cupl_plugin.cli import banks, evaluate, generate, project
 
 
 class _Program(click.Group):
@@ -60,6 +60,6 @@ def main() -> None:
     logging.getLogger("open_clip").setLevel(logging.ERROR)
 
 
-for module in (banks, making, projects, scoring):
+for module in (banks, evaluate, generate, project):
     for command in module.commands.commands.values():
         main.add_command(command)

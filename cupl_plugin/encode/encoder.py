@@ -79,14 +79,14 @@ class Encoder:
 
     @cached_property
     def _text(self) -> "TextEncoder":
-        from cupl_plugin.encode.blocks import HALF
+        from cupl_plugin.encode.fast.blocks import HALF
         from cupl_plugin.encode.text import TextEncoder
 
         model, _, tokenizer, device = self._loaded
         return TextEncoder(model, tokenizer, device, HALF[self.precision])
 
     def _image(self) -> "ImageEncoder":
-        from cupl_plugin.encode.blocks import HALF
+        from cupl_plugin.encode.fast.blocks import HALF
         from cupl_plugin.encode.image import ImageEncoder
 
         model, transform, _, device = self._loaded

@@ -13,7 +13,7 @@ from torchvision.transforms import Compose, Normalize
 
 from cupl_plugin.datasets.dataset import Opener
 from cupl_plugin.encode import open_clip_models
-from cupl_plugin.encode.blocks import Blocks, Half, autocast, confirmed, unit, within_memory
+from cupl_plugin.encode.fast.blocks import Blocks, Half, autocast, confirmed, unit, within_memory
 from prompt_bank import CuplError
 
 _CPU_TOKENS = 1600  # A batch that stays in the processor's cache.

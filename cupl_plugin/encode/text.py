@@ -7,8 +7,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cupl_plugin.encode import open_clip_models, trie
-from cupl_plugin.encode.blocks import Blocks, Half, Path, autocast, confirmed, unit, within_memory
+from cupl_plugin.encode import open_clip_models
+from cupl_plugin.encode.fast import trie
+from cupl_plugin.encode.fast.blocks import (
+    Blocks,
+    Half,
+    Path,
+    autocast,
+    confirmed,
+    unit,
+    within_memory,
+)
 
 SENTENCES_AT_ONCE = 4096
 _NODES = {"cpu": 1536, "cuda": 65536}  # Sized for a CPU's cache, and to keep a GPU busy.

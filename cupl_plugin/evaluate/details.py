@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from PIL import ImageOps
 
 from cupl_plugin.cache import Store, content_key
+from cupl_plugin.classifier.prompt_sets import PromptSet
+from cupl_plugin.classifier.rules import MeanScorer, in_chunks, unit
 from cupl_plugin.datasets import Images
 from cupl_plugin.encode.encoder import SentenceVectors, Vectors
-from cupl_plugin.evaluate.prompt_sets import PromptSet
-from cupl_plugin.evaluate.scoring import MeanScorer, in_chunks, unit
 from prompt_bank import CuplError, Sentence, files
 from prompt_bank.bank import Record
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cupl_plugin.classifier.rules import Scorer, in_chunks
 from cupl_plugin.encode.encoder import Vectors
 from cupl_plugin.evaluate.results import Difference
-from cupl_plugin.evaluate.scoring import Scorer, in_chunks
 
 Array = NDArray[Any]
 MEAN_AVERAGE_PRECISION = "mean_average_precision"

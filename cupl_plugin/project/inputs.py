@@ -7,7 +7,7 @@ from typing import Any
 
 from cupl_plugin.cache import file_keys, files_under, key_of
 from cupl_plugin.datasets import DatasetSpec, open_dataset
-from cupl_plugin.datasets.opening import root_of
+from cupl_plugin.datasets.loader import root_of
 from cupl_plugin.project.jobs import Job, Jobs, read_jobs
 from cupl_plugin.recipes import load_recipe
 from prompt_bank import files

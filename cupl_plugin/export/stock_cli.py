@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from cupl_plugin.datasets import DatasetSpec, open_dataset, shards
+from cupl_plugin.classifier import prompt_sets
+from cupl_plugin.datasets import DatasetSpec, open_dataset
+from cupl_plugin.datasets.sources import webdataset as shards
 from cupl_plugin.encode.identity import ClipSpec, identify
-from cupl_plugin.evaluate import prompt_sets
 from cupl_plugin.evaluate.results import file_stem
 from prompt_bank import BankClass, files, load
 from prompt_bank.matching import match

@@ -8,10 +8,11 @@ from cupl_plugin import stock
 from cupl_plugin.datasets import DatasetSpec, open_dataset
 from cupl_plugin.datasets.catalogue import family
 from cupl_plugin.encode.identity import ClipSpec
-from cupl_plugin.generate import definitions, flat
-from cupl_plugin.generate.asking import Asker, DryRun
-from cupl_plugin.generate.hierarchy import TreeBuilder
+from cupl_plugin.generate.asker import Asker, DryRun
 from cupl_plugin.generate.llm import LlmSpec
+from cupl_plugin.generate.methods import questions as flat
+from cupl_plugin.generate.methods import wordnet as definitions
+from cupl_plugin.generate.methods.hierarchy import TreeBuilder
 from cupl_plugin.recipes import Recipe, load_recipe
 from prompt_bank import Bank, CuplError, Provenance, files, save
 from prompt_bank.bank import LevelRule

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cupl_plugin.generate.hf_model import HfModel
-from cupl_plugin.generate.kv_slots import Slots
+from cupl_plugin.generate.backends.hf_model import HfModel
+from cupl_plugin.generate.backends.kv_slots import Slots
 from cupl_plugin.generate.llm import Deliver, Enough, Reply, Request
 from prompt_bank import CuplError
 

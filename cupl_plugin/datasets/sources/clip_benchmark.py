@@ -20,9 +20,9 @@ from cupl_plugin.cache import (
     remembered,
     stamp,
 )
-from cupl_plugin.datasets import shards
 from cupl_plugin.datasets.dataset import Dataset, DatasetSpec, Images, Opener
 from cupl_plugin.datasets.pictures import Stored, png
+from cupl_plugin.datasets.sources import webdataset as shards
 
 Address = tuple[str, str, str, str]  # name, root, split, language
 

@@ -33,11 +33,11 @@ class DryRun(Exception):
 def _backend(spec: LlmSpec, recipe: Recipe) -> Backend:
     kind, _, model = spec.name.partition(":")
     if kind == "hf" and model:
-        from cupl_plugin.generate.local import LocalModel
+        from cupl_plugin.generate.backends.local import LocalModel
 
         return LocalModel(model, spec)
     if kind == "openai" and model:
-        from cupl_plugin.generate.service import Service
+        from cupl_plugin.generate.backends.service import Service
 
         return Service(model, spec, recipe.endpoint)
     raise CuplError(f"--llm must be hf:MODEL or openai:MODEL, not {spec.name!r}")

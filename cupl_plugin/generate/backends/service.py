@@ -11,7 +11,7 @@ from contextlib import AsyncExitStack
 from typing import Any
 from urllib.parse import urlsplit
 
-from cupl_plugin.generate.dialect import Dialect
+from cupl_plugin.generate.backends.dialect import Dialect
 from cupl_plugin.generate.llm import Deliver, Enough, LlmSpec, Reply, Request
 from prompt_bank import CuplError
 from prompt_bank.git import without_credentials

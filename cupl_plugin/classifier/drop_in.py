@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from cupl_plugin.encode.blocks import unit
+from cupl_plugin.encode.fast.blocks import unit
 from cupl_plugin.encode.text import SENTENCES_AT_ONCE, TextEncoder
 from prompt_bank import Bank, CuplError
 from prompt_bank.errors import quoted

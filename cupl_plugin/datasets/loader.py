@@ -9,8 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from cupl_plugin import stock
-from cupl_plugin.datasets import catalogue, embedded, folders, named, shards
+from cupl_plugin.datasets import catalogue
 from cupl_plugin.datasets.dataset import Dataset, DatasetSpec, Images
+from cupl_plugin.datasets.sources import clip_benchmark as named
+from cupl_plugin.datasets.sources import folder as folders
+from cupl_plugin.datasets.sources import sample as embedded
+from cupl_plugin.datasets.sources import webdataset as shards
 from prompt_bank import CuplError, files
 
 _STOCK_ROOT = "root"  # clip_benchmark's default.

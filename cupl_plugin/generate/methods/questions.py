@@ -3,7 +3,7 @@
 import re
 
 from cupl_plugin.generate import cleaning
-from cupl_plugin.generate.asking import Asker
+from cupl_plugin.generate.asker import Asker
 from cupl_plugin.generate.llm import Reply, Request
 from cupl_plugin.recipes import fill
 from cupl_plugin.recipes.recipe import Meta

@@ -11,16 +11,16 @@ from typing import Any
 import cupl_plugin
 from cupl_plugin import stock
 from cupl_plugin.cache import key_of
+from cupl_plugin.classifier import prompt_sets
+from cupl_plugin.classifier.prompt_sets import PromptSet
+from cupl_plugin.classifier.rules import scorer
 from cupl_plugin.datasets import Dataset, DatasetSpec, Images, catalogue, open_dataset
 from cupl_plugin.encode import ranks
 from cupl_plugin.encode.encoder import Encoder
 from cupl_plugin.encode.identity import ClipSpec
-from cupl_plugin.evaluate import prompt_sets
 from cupl_plugin.evaluate.details import Keeper
 from cupl_plugin.evaluate.metrics import MEAN_AVERAGE_PRECISION, MultiLabel, SingleLabel
-from cupl_plugin.evaluate.prompt_sets import PromptSet
 from cupl_plugin.evaluate.results import DETAILS, Result, details_path, file_stem
-from cupl_plugin.evaluate.scoring import scorer
 from prompt_bank import Bank, CuplError, files, load, store
 from prompt_bank.bank import FINGERPRINT_BYTES
 from prompt_bank.errors import quoted

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from cupl_plugin.datasets import folders
+from cupl_plugin.classifier.prompt_sets import PromptSet
+from cupl_plugin.classifier.rules import counted_levels, in_chunks, mean_vector, scorer
+from cupl_plugin.datasets.sources import folder as folders
 from cupl_plugin.encode.encoder import Encoder, SentenceVectors, Vectors
 from cupl_plugin.encode.identity import ClipSpec
-from cupl_plugin.evaluate.prompt_sets import PromptSet
-from cupl_plugin.evaluate.scoring import counted_levels, in_chunks, mean_vector, scorer
 from prompt_bank import Bank, BankClass, CuplError, files
 from prompt_bank.bank import LevelRule
 from prompt_bank.errors import quoted

@@ -9,8 +9,8 @@ from jinja2 import TemplateError
 from torch import Tensor, nn
 
 from cupl_plugin import kernels, progress
-from cupl_plugin.generate.dialect import chat_messages
-from cupl_plugin.generate.kv_slots import Slots
+from cupl_plugin.generate.backends.dialect import chat_messages
+from cupl_plugin.generate.backends.kv_slots import Slots
 from cupl_plugin.generate.llm import Request
 from prompt_bank import CuplError
 

@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
+from cupl_plugin.classifier.rules import mean_vector, unit
 from cupl_plugin.encode.encoder import Encoder
 from cupl_plugin.encode.identity import ClipSpec
-from cupl_plugin.evaluate.scoring import mean_vector, unit
 from cupl_plugin.generate import cleaning
-from cupl_plugin.generate.asking import Asker
+from cupl_plugin.generate.asker import Asker
 from cupl_plugin.generate.llm import Reply
 from cupl_plugin.recipes import fill
 from cupl_plugin.recipes.recipe import Hierarchy

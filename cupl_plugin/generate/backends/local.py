@@ -11,7 +11,7 @@ from cupl_plugin.generate.llm import Deliver, Enough, LlmSpec, Request
 from prompt_bank import CuplError
 
 if TYPE_CHECKING:
-    from cupl_plugin.generate.hf_model import HfModel
+    from cupl_plugin.generate.backends.hf_model import HfModel
 
 
 def _hub_revision(name: str, wanted: str | None, offline: bool) -> str:
@@ -48,11 +48,11 @@ class LocalModel:
 
     @cached_property
     def model(self) -> "HfModel":
-        from cupl_plugin.generate.hf_model import HfModel
+        from cupl_plugin.generate.backends.hf_model import HfModel
 
         return HfModel(self.source, self.commit, self.spec.endpoint)
 
     def complete(self, requests: Sequence[Request], deliver: Deliver, enough: Enough) -> None:
-        from cupl_plugin.generate.batching import complete
+        from cupl_plugin.generate.backends.batching import complete
 
         complete(self.model, requests, deliver, enough, self.spec.concurrency)

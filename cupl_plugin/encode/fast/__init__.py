@@ -1,0 +1,1 @@
+"""Towers that give the model's own answer sooner."""

@@ -1,0 +1,1 @@
+"""The LLMs that can write a bank."""

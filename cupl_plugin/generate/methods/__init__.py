@@ -1,0 +1,1 @@
+"""The ways to get from class names to sentences."""
