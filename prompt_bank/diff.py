@@ -1,10 +1,13 @@
 """What changed between two banks."""
 
+import base64
+import math
+import struct
 from collections import Counter
 from typing import Any
 
 from prompt_bank.bank import Bank, BankClass
-from prompt_bank.summary import provenance_of
+from prompt_bank.summary import fits_of, provenance_of
 
 
 def _by_name(bank: Bank) -> dict[tuple[str, int], BankClass]:
@@ -25,7 +28,7 @@ def flattened(value: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 
 def _settings(bank: Bank) -> dict[str, Any]:
     head = bank.model_dump(include={"name", "dataset", "hierarchy", "tree"})
-    return flattened(head | provenance_of(bank))
+    return flattened(head | {"fits": fits_of(bank)} | provenance_of(bank))
 
 
 def _class_changes(old: BankClass, new: BankClass) -> dict[str, Any] | None:
@@ -46,6 +49,26 @@ def _class_changes(old: BankClass, new: BankClass) -> dict[str, Any] | None:
     return {"class": new.name, "added": added, "removed": removed, "changed": changed}
 
 
+def _angle(first: str, second: str) -> float:
+    packed = map(base64.b64decode, (first, second))
+    a, b = ([value for (value,) in struct.iter_unpack("<e", data)] for data in packed)
+    cosine = sum(map(float.__mul__, a, b)) / (math.hypot(*a) * math.hypot(*b) or 1)
+    return round(math.degrees(math.acos(max(-1, min(1, cosine)))), 2)
+
+
+def _moved_vectors(old: Bank, new: Bank) -> list[dict[str, Any]]:
+    """How far each class's vector turned, for the models that both banks were fitted to."""
+    before = _by_name(old)
+    return [
+        {"class": key[0], "model": fit.model, "degrees": _angle(was, entry.vectors[n])}
+        for n, fit in enumerate(new.fits)
+        for m, other in enumerate(old.fits)
+        if (other.weights, other.width) == (fit.weights, fit.width)
+        for key, entry in _by_name(new).items()
+        if key in before and (was := before[key].vectors[m]) != entry.vectors[n]
+    ]
+
+
 def diff(old: Bank, new: Bank) -> dict[str, Any]:
     """Changes in classes, sentences and settings. A class listed with no change was reordered."""
     before, after = _by_name(old), _by_name(new)
@@ -58,5 +81,6 @@ def diff(old: Bank, new: Bank) -> dict[str, Any]:
         "classes_removed": [name for name, copy in before if (name, copy) not in after],
         "classes_reordered": shared != [key for key in before if key in after],
         "sentences": sentences,
+        "vectors": _moved_vectors(old, new),
         "settings": {k: [was.get(k), now.get(k)] for k in was | now if was.get(k) != now.get(k)},
     }

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from prompt_bank import files
 from prompt_bank.errors import CuplError
-from prompt_bank.git import without_credentials
+from prompt_bank.privacy import without_credentials
 
 
 class Tracking(NamedTuple):

@@ -1,8 +1,10 @@
 """Bounded reads and atomic writes."""
 
+import hashlib
 import json
 import os
 import secrets
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +15,16 @@ from pydantic import BaseModel, ValidationError
 from prompt_bank.errors import CuplError, describe_invalid
 
 MAX_BYTES = 256 * 2**20
+MAX_JSON_VALUES = 10_000_000
+MAX_YAML_CHARACTERS, MAX_YAML_VALUES = 1_000_000, 200_000
+_BINARY_KINDS = {
+    **dict.fromkeys([".pt", ".pth", ".ckpt"], "a PyTorch file, which holds tensors, not sentences"),
+    **dict.fromkeys([".npy", ".npz", ".safetensors"], "a file of arrays, not of sentences"),
+    **dict.fromkeys([".pkl", ".pickle"], "a Python pickle"),
+    **dict.fromkeys([".xlsx", ".xls", ".ods"], "a spreadsheet (save it as CSV)"),
+    **dict.fromkeys([".zip", ".tar", ".gz", ".tgz"], "an archive (unpack it)"),
+    **dict.fromkeys([".jpg", ".jpeg", ".png"], "an image"),
+}
 AnyPath = str | os.PathLike[str]
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -27,6 +39,8 @@ def decode(data: bytes, name: object) -> str:
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
+        if kind := _BINARY_KINDS.get(os.path.splitext(str(name))[1].lower()):
+            raise CuplError(f"{name} is {kind}; cupl needs a text file here") from None
         raise CuplError(f"{name} is not UTF-8 (byte {error.start}): save it as UTF-8") from None
 
 
@@ -45,6 +59,8 @@ def nonblank_lines(text: str) -> list[str]:
 
 def read_json(path: AnyPath, pairs: Callable[[list[tuple[str, Any]]], Any] = dict) -> Any:
     text = read_text(path)
+    if text.count(",") > MAX_JSON_VALUES:
+        raise CuplError(f"{path} has more than the limit of {MAX_JSON_VALUES:,} commas")
     try:
         value = json.loads(text, object_pairs_hook=pairs)
         json.dumps(value, ensure_ascii=False).encode()  # Refuses half a surrogate pair.
@@ -53,14 +69,33 @@ def read_json(path: AnyPath, pairs: Callable[[list[tuple[str, Any]]], Any] = dic
     return value
 
 
+def _expanded_size(node: Any, sizes: dict[int, int]) -> int:
+    """How many values a YAML node stands for, once its aliases are written out."""
+    if id(node) not in sizes:
+        sizes[id(node)] = MAX_YAML_VALUES + 1  # What a node that holds itself counts as.
+        children = node.value if node.id == "sequence" else []
+        if node.id == "mapping":
+            if odd := next((key for key, _ in node.value if key.id != "scalar"), None):
+                raise ValueError(f"line {odd.start_mark.line + 1} has a {odd.id} as a key")
+            children = [value for _, value in node.value]
+        sizes[id(node)] = 1 + sum(_expanded_size(child, sizes) for child in children)
+    return sizes[id(node)]
+
+
 def parse_yaml(text: str, name: object) -> Any:
     from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError
 
+    if len(text) > MAX_YAML_CHARACTERS:
+        raise CuplError(f"{name} is longer than the limit of {MAX_YAML_CHARACTERS:,} characters")
     try:
-        return YAML(typ="safe").load(text)
-    except (YAMLError, ValueError, RecursionError) as error:
+        yaml = YAML(typ="safe")
+        root = yaml.compose(text)
+        if root is None or _expanded_size(root, {}) <= MAX_YAML_VALUES:
+            return root and yaml.constructor.construct_document(root)
+    except (YAMLError, ValueError, TypeError, RecursionError) as error:
         raise CuplError(f"{name} is not valid YAML: {' '.join(str(error).split())}") from None
+    raise CuplError(f"{name} expands to more than the limit of {MAX_YAML_VALUES:,} values")
 
 
 def validated(model: type[Model], data: object, name: object) -> Model:
@@ -93,5 +128,19 @@ def write(path: AnyPath, content: str | bytes) -> None:
         file.write(content.encode() if isinstance(content, str) else content)
 
 
+def json_text(value: object) -> str:
+    return json.dumps(value, indent=1, allow_nan=False) + "\n"
+
+
 def write_json(path: AnyPath, value: object) -> None:
-    write(path, json.dumps(value, indent=1, allow_nan=False) + "\n")
+    write(path, json_text(value))
+
+
+@contextmanager
+def updating(path: AnyPath) -> Iterator[None]:
+    """Keeps other processes from reading and rewriting `path` at the same time."""
+    from filelock import FileLock
+
+    name = hashlib.sha256(os.fsencode(Path(path).resolve())).hexdigest()[:24]
+    with FileLock(Path(tempfile.gettempdir(), f"cupl-{name}.lock"), mode=0o666):
+        yield

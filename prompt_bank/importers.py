@@ -6,9 +6,18 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from prompt_bank import files, prose
-from prompt_bank.bank import Bank, BankClass, LevelRule, Provenance, Sentence, class_of
+from prompt_bank import files, privacy, prose
+from prompt_bank.bank import (
+    MAX_SENTENCES,
+    Bank,
+    BankClass,
+    LevelRule,
+    Provenance,
+    Sentence,
+    class_of,
+)
 from prompt_bank.errors import CuplError, describe_invalid, quoted
+from prompt_bank.names import MAX_CLASSES
 
 
 class _Pairs(list[tuple[str, Any]]):
@@ -58,6 +67,12 @@ _READERS: dict[str, Callable[[str, object], BankClass]] = {
 }
 
 
+def _count(value: object) -> int:
+    if type(value) is not list:
+        return 1
+    return len(value) + sum(len(level) for level in value[:MAX_SENTENCES] if type(level) is list)
+
+
 def _dataset_entry(content: _Pairs, dataset: str) -> object:
     entries = dict(content)
     parts = dataset.split("/")
@@ -89,12 +104,18 @@ def import_bank(
             content = _dataset_entry(content, dataset)
         if not isinstance(content, _Pairs) or not content:
             raise CuplError("expected a JSON object with an entry for each class")
+        if len(content) > MAX_CLASSES:
+            raise CuplError(f"it has more than the limit of {MAX_CLASSES:,} classes")
+        if sum(_count(value) for _, value in content) > MAX_SENTENCES:
+            raise CuplError(f"it has more than the limit of {MAX_SENTENCES:,} sentences")
         return Bank(
             name=name or Path(path).stem,
-            dataset=Path(dataset).name if dataset.startswith(("/", ".", "~")) else dataset,
+            dataset=privacy.public_name(dataset),
             hierarchy=LevelRule() if format in ("descriptors", "tree") else None,
             provenance=Provenance(
-                recipe=f"import:{format}", source=source or Path(path).name, licence=licence
+                recipe=f"import:{format}",
+                source=privacy.public_name(source or Path(path).name),
+                licence=licence,
             ),
             classes=[_READERS[format](*pair) for pair in content],
         )

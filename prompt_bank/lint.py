@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from prompt_bank.bank import Bank, BankClass, Sentence
 from prompt_bank.errors import CuplError, quoted
-from prompt_bank.matching import spaced
+from prompt_bank.names import spaced
 
 CONTEXT_TOKENS = 75  # CLIP's 77, less its start and end tokens.
 # CLIP's tokenizer starts a new token at each of these, so their count never overstates.
@@ -40,7 +40,11 @@ def _checked(entry: BankClass) -> Iterator[tuple[Sentence, str | None]]:
 
 def lint(bank: Bank) -> list[Finding]:
     names = Counter(map(spaced, bank.class_names))
-    findings = []
+    findings = [
+        Finding("edited-after-fitting", bank.name, f"its vectors for {fit.model} ignore the edit")
+        for fit in bank.fits
+        if fit.sentences != bank.sentences_digest
+    ]
     for entry in bank.classes:
         if names[spaced(entry.name)] > 1:
             findings.append(Finding("shared-name", entry.name))
@@ -62,10 +66,14 @@ def fix(bank: Bank, name: str) -> Bank:
             elif not fault:
                 kept.append(sentence)
         cut = BankClass(name=entry.name, sentences=kept)  # Cutting can make two sentences equal.
-        classes.append(BankClass(name=entry.name, sentences=[s for s, f in _checked(cut) if not f]))
+        kept = [sentence for sentence, fault in _checked(cut) if not fault]
+        classes.append(entry.model_copy(update={"sentences": kept}))
     if emptied := [entry.name for entry in classes if not entry.counted()]:
         raise CuplError(f"fixing would leave no sentence for {quoted(emptied)}")
+    settings = bank.provenance.settings | {"linted": True}
     origin = bank.provenance.model_copy(
-        update={"parent": bank.digest, "edited": False, "job": None}
+        update={"parent": bank.digest, "edited": False, "job": None, "settings": settings}
     )
-    return bank.model_copy(update={"name": name, "classes": classes, "provenance": origin})
+    child = bank.model_copy(update={"name": name, "classes": classes, "provenance": origin})
+    child.fits = [fit.model_copy(update={"sentences": child.sentences_digest}) for fit in bank.fits]
+    return child

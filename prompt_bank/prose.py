@@ -10,6 +10,12 @@ _SHORT_FORMS |= {"etc", "inc", "ltd", "co", "corp", "jr", "sr", "sp", "spp", "br
 _OPENERS = {"the", "it", "its", "they", "their", "this", "these", "a", "an", "there", "in", "you"}
 _STOP = re.compile(r"[.!?]+[\"'”’)\]]*(?=\s+(\S+)|\s*$)|[。！？]")
 _VERBS = {"is", "are", "has", "have", "may", "can", "often", "typically", "usually", "appears"}
+_KINDS = {"animal", "mammal", "bird", "fish", "reptile", "amphibian", "insect", "rodent", "primate"}
+_KINDS |= {"marsupial", "crustacean", "mollusc", "mollusk", "arachnid", "creature", "predator"}
+_KINDS |= {"carnivore", "herbivore", "dog", "cat", "snake", "lizard", "songbird", "seabird", "tree"}
+_KINDS |= {"plant", "shrub", "herb", "fungus", "vegetable", "vehicle", "aircraft", "boat", "ship"}
+_KINDS |= {"car", "truck", "building", "tool", "device", "machine", "instrument", "appliance"}
+_KINDS |= {"garment", "dish", "dessert", "drink", "type", "kind", "breed", "species", "member"}
 
 
 def _ends_sentence(word: str, following: str) -> bool:
@@ -44,9 +50,16 @@ def first_sentence(text: str, name: str = "") -> str:
     return text[: sentence_end(text, name)].strip()
 
 
+def _is_a_kind(feature: str) -> bool:
+    """`a river mammal` says what something is; `a mammal's tail` says what it has."""
+    head = re.split(r"\b(?:with|that|which|of|in|on|for|from)\b|[,(]", feature.lower())[0].split()
+    return len(head) > 1 and head[0] in ("a", "an") and head[-1].rstrip(".") in _KINDS
+
+
 def feature_sentence(name: str, feature: str) -> str:
     """`hen` and `a red comb` give `hen, which has a red comb`."""
     first = feature.partition(" ")[0].lower()
     if first in _VERBS:
         return f"{name}, which {feature}"
-    return f"{name}, which {'is' if first in ('used', 'made') else 'has'} {feature}"
+    says_what = first in ("used", "made", "found", "known") or _is_a_kind(feature)
+    return f"{name}, which {'is' if says_what else 'has'} {feature}"

@@ -2,15 +2,17 @@
 
 import json
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from prompt_bank import files
+from prompt_bank import files, outputs
 from prompt_bank.bank import FORMAT_VERSION, Bank, BankFile
 from prompt_bank.errors import CuplError, describe_invalid
 
+_MAX_RECORDS = 3_000_000
 _compact = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -25,11 +27,12 @@ def dumps(bank: Bank) -> str:
     classes = body.pop("classes")
     if bank.hierarchy:
         body["hierarchy"] = bank.hierarchy.model_dump()
-    head = {"format_version": FORMAT_VERSION, "digest": bank.digest} | body
+    head = {"format_version": bank.format_version, "digest": bank.digest} | body
     blocks = [
         f'  {{"name": {_compact(entry["name"])}, "sentences": [\n'
         + ",\n".join(f"   {_compact(sentence)}" for sentence in entry["sentences"])
-        + "\n  ]}"
+        + "\n  ]"
+        + (f', "vectors": {_compact(entry["vectors"])}}}' if "vectors" in entry else "}")
         for entry in classes
     ]
     opening = json.dumps(head, indent=1, ensure_ascii=False).removesuffix("\n}")
@@ -38,6 +41,8 @@ def dumps(bank: Bank) -> str:
 
 def _parse(text: str, name: object) -> tuple[Bank, bool]:
     """The bank, and whether its seal is intact."""
+    if text.count("{") > _MAX_RECORDS:
+        raise CuplError(f"{name} holds more than the limit of {_MAX_RECORDS:,} sentences")
     try:
         stored = BankFile.model_validate_json(text, strict=True)
     except ValidationError as error:
@@ -68,24 +73,51 @@ def load(path: files.AnyPath) -> Bank:
     return loads(files.read_text(path), path)
 
 
-def check_replaceable(path: files.AnyPath, force: bool = False) -> None:
-    """Refuse to replace anything that cupl could not make again."""
-    if force or not Path(path).exists() or (Path(path).is_file() and not Path(path).stat().st_size):
-        return
-    try:
-        bank, intact = _parse(files.read_text(path), path)
-    except CuplError:
-        cause = "exists and is not a readable bank"
-    else:
-        if intact and not bank.provenance.edited:
-            return
-        cause = "was edited by hand"
-    raise CuplError(f"{path} {cause}: move it away, or pass --force to replace it")
+def objection(wanted: Callable[[Bank, Path], bool] = lambda *_: True) -> outputs.Objection:
+    """A bank may be replaced if cupl could make it again, and if it is a `wanted` one."""
+
+    def check(path: Path) -> str | None:
+        try:
+            bank, intact = _parse(files.read_text(path), path)
+        except CuplError:
+            return "exists and is not a readable bank"
+        if not intact or bank.provenance.edited:
+            return "was edited by hand"
+        return None if wanted(bank, path) else f"holds another bank ({_origin(bank)})"
+
+    return check
+
+
+def _origin(bank: Bank) -> str:
+    return ", ".join(filter(None, [bank.name, bank.dataset, bank.provenance.recipe]))
+
+
+def maker(bank: Bank) -> str | None:
+    """The command that wrote a bank."""
+    origin = bank.provenance
+    recipe = (origin.recipe or "").partition(":")[0]
+    if recipe in ("refine", "merge") and not origin.settings.get("linted"):
+        return recipe
+    if origin.parent:
+        return "lint"
+    return "import" if recipe == "import" else "generate" if recipe else None
+
+
+def earlier_output(command: str, dataset: str, class_names: list[str]) -> outputs.Objection:
+    """Accepts what `command` wrote to that very path before, about much the same classes."""
+
+    def wanted(bank: Bank, path: Path) -> bool:
+        ours, theirs = set(class_names), set(bank.class_names)
+        alike = 2 * len(ours & theirs) >= min(len(ours), len(theirs))
+        subject = bank.provenance.source if command == "import" else bank.dataset
+        return bank.name == path.stem and maker(bank) == command and (alike or subject == dataset)
+
+    return objection(wanted)
 
 
 def save(bank: Bank, path: files.AnyPath, force: bool = False) -> None:
     """Write a bank atomically. Only `force` replaces a hand-edited bank or another kind of file."""
-    check_replaceable(path, force)
+    outputs.claim({path: objection()}, force=force)
     content = dumps(bank).encode()
     files.check_size(len(content), f"the bank for {path}")
     files.write(path, content)

@@ -2,26 +2,49 @@
 
 from typing import Any
 
+from prompt_bank import privacy
 from prompt_bank.bank import Bank, Group
 
 
 def provenance_of(bank: Bank) -> dict[str, Any]:
-    """The provenance as people read it: without blanks and image fingerprints."""
-    return bank.provenance.model_dump(exclude_defaults=True, exclude={"images": {"fingerprints"}})
+    """The provenance as people read it: without blanks, paths, fingerprints and long lists."""
+    packed = {"fingerprints"}
+    hidden = {"images": packed, "labelled": packed, "settings": {"wordnet_ids"}}
+    origin = bank.provenance.model_dump(exclude_defaults=True, exclude=hidden)
+    return privacy.public_provenance(origin)
+
+
+def _kind(bank: Bank) -> str:
+    if bank.fits or bank.hierarchy:
+        return "fitted" if bank.fits else "hierarchical"
+    weighted = any(s.weight != 1 for entry in bank.classes for s in entry.sentences)
+    return "weighted" if weighted else "flat"
+
+
+def fits_of(bank: Bank) -> dict[str, Any]:
+    return {
+        f"{fit.model} {fit.pretrained}".strip(): {
+            "weights": fit.weights,
+            "temperature": round(1 / fit.scale, 5),
+            "unknown_by": "its images" if fit.familiar else "unrelated names",
+        }
+        for fit in bank.fits
+    }
 
 
 def summarise(bank: Bank) -> dict[str, Any]:
     sizes = [len(entry.sentences) for entry in bank.classes]
-    weighted = any(s.weight != 1 for entry in bank.classes for s in entry.sentences)
     summary: dict[str, Any] = {
         "name": bank.name,
         "dataset": bank.dataset,
         "digest": bank.digest,
-        "kind": "hierarchical" if bank.hierarchy else "weighted" if weighted else "flat",
+        "kind": _kind(bank),
         "classes": len(sizes),
         "sentences": sum(sizes),
         "sentences_per_class": {"min": min(sizes), "max": max(sizes)},
     }
+    if bank.fits:
+        summary["fits"] = fits_of(bank)
     if bank.hierarchy:
         summary["hierarchy"] = bank.hierarchy.model_dump()
         summary["levels"] = max(len(entry.levels()) for entry in bank.classes)
