@@ -1,9 +1,15 @@
-"""Progress bars on a terminal, and none in a pipe."""
+"""Notes for the user, and progress bars: on a terminal, and none in a pipe."""
 
+import logging
 import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+
+
+def note(text: str) -> None:
+    """The CLI prints these on stderr; a program sees them through `logging`."""
+    logging.getLogger("cupl").info(text)
 
 
 def shown() -> bool:

@@ -1,24 +1,15 @@
-"""Options that several commands share."""
+"""Flags: derived from the settings, or shared by several commands."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from cupl_plugin import DEFAULT_MODEL, DEFAULT_PRETRAINED
+if TYPE_CHECKING:
+    from cupl_plugin.settings import Setting
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 POSITIVE = click.IntRange(min=1)
-SEED = click.IntRange(0, 2**32 - 1)
-
-
-def together(*options: Decorator) -> Decorator:
-    def apply(command: Callable[..., Any]) -> Callable[..., Any]:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return apply
 
 
 def flag(name: str, help: str) -> Decorator:
@@ -26,41 +17,127 @@ def flag(name: str, help: str) -> Decorator:
 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-force = flag("--force", "Replace the output even if it was edited by hand or is no bank.")
+force = flag("--force", "Replace the output even if this command did not write it.")
 output_bank = click.option("--output", required=True, metavar="BANK", help="The bank to write.")
-skip_unreadable = flag("--skip_unreadable", "Leave out images that cannot be read, and list them.")
-column = click.option("--column", help="In a CSV class file: the column's heading, or its number.")
-dataset_root = click.option(
-    "--dataset_root", metavar="DIR", help="Where the dataset is; may hold {dataset}."
-)
-templates = click.option(
-    "--templates", metavar="NAME_OR_FILE", help="The standard templates: a dataset's, or a file's."
-)
-language = click.option("--language", default="en", help="The language of clip_benchmark's lists.")
-DATASET_HELP = "A clip_benchmark name, `sample`, or a folder with a subfolder per class."
-MODEL_HELP = "An open_clip model, hf-hub:NAME or local-dir:PATH."
-PRETRAINED_HELP = "An open_clip tag, or a checkpoint file."
-model = together(
-    click.option("--model", default=DEFAULT_MODEL, help=MODEL_HELP),
-    click.option("--pretrained", default=DEFAULT_PRETRAINED, help=PRETRAINED_HELP),
-)
-running = together(
-    click.option("--no_amp", "amp", flag_value=False, default=True, show_default=False,
-                 help="Use fp32 on a GPU too."),
-    flag("--bf16", "Use bfloat16: less exact, and faster on a processor that has it."),
-    click.option("--batch_size", type=POSITIVE, help="Images at once. [default: by device]"),
-    click.option("--num_workers", type=click.IntRange(min=0), help="Processes that decode images."),
-    click.option("--model_cache_dir", metavar="DIR", help="Where CLIP's weights are downloaded."),
-)  # fmt: skip
 
 
-def taken(options: dict[str, Any], record: Any, **given: Any) -> Any:
-    """A dataclass made from the options of its fields' names, which leave `options`."""
-    names = [name for name in record.__dataclass_fields__ if name in options and name not in given]
-    return record(**{name: options.pop(name) for name in names}, **given)
+def _type_of(setting: "Setting") -> Any:
+    if setting.choices:
+        return click.Choice(setting.choices)
+    if setting.kind == tuple[float, float]:
+        return (click.FloatRange(min=0),) * 2
+    if setting.low is None:
+        return setting.kind
+    ranged: Any = click.IntRange if setting.kind is int else click.FloatRange
+    return ranged(setting.low, setting.high)
 
 
-class ManyValues(click.Command):
+class _Flags(NamedTuple):
+    group: str
+    argument: str
+    only: Sequence[str] | None
+    without: Sequence[str]
+    required: Sequence[str]
+    many: Sequence[str]
+    defaults: Mapping[str, Any]
+    helps: Mapping[str, str]
+    envvars: Mapping[str, str]
+
+    def _settings(self) -> tuple[Any, dict[str, "Setting"]]:
+        """The class, and the chosen settings by their parameters' names."""
+        from cupl_plugin import settings
+
+        group = getattr(settings, self.group)
+        chosen = [
+            setting
+            for setting in settings.settings_of(group)
+            if setting.key not in self.without and (self.only is None or setting.key in self.only)
+        ]
+        return group, {
+            s.key if s.key in self.many else f"{self.argument}_{s.name}": s for s in chosen
+        }
+
+    def _option(self, name: str, setting: "Setting") -> click.Option:
+        key = setting.key
+        names = [*(f"--{spelling}" for spelling in (key, *setting.also)), name]
+        details: dict[str, Any] = {"help": self.helps.get(key, setting.help)}
+        if setting.kind is bool:
+            return click.Option(names, is_flag=True, **details)
+        if key in self.required:
+            details["required"] = True
+        elif (default := self.defaults.get(key, setting.default)) not in (None, ""):
+            details["default"] = [default] if key in self.many else default
+        return click.Option(
+            names,
+            type=_type_of(setting),
+            metavar=setting.metavar,
+            multiple=key in self.many,
+            envvar=self.envvars.get(key),
+            show_envvar=key in self.envvars,
+            **details,
+        )
+
+    def options(self) -> list[click.Option]:
+        return [self._option(*pair) for pair in self._settings()[1].items()]
+
+    def gather(self, values: dict[str, Any]) -> None:
+        group, chosen = self._settings()
+        given = {s: values.pop(name) for name, s in chosen.items() if s.key not in self.many}
+        fields = {s.name: not v if s.inverted else v for s, v in given.items() if v is not None}
+        values[self.argument] = group(**fields)
+
+
+def of(
+    group: str,
+    argument: str,
+    only: Sequence[str] | None = None,
+    without: Sequence[str] = (),
+    required: Sequence[str] = (),
+    many: Sequence[str] = (),
+    defaults: Mapping[str, Any] | None = None,
+    helps: Mapping[str, str] | None = None,
+    envvars: Mapping[str, str] | None = None,
+) -> Decorator:
+    """The flags of a class in `settings`, which reach the command as one instance, `argument`.
+
+    Each of the `many` takes several values, and is an argument of its own.
+    """
+    flags = _Flags(
+        group, argument, only, without, required, many, defaults or {}, helps or {}, envvars or {}
+    )
+
+    def add(command: Any) -> Any:
+        command.__click_params__ = [*getattr(command, "__click_params__", []), flags]
+        return command
+
+    return add
+
+
+class Command(click.Command):
+    """Derives its flags on first use, so that `cupl --help` imports no settings."""
+
+    _declared: list[Any]
+    _params: list[click.Parameter] | None = None
+
+    @property
+    def params(self) -> list[click.Parameter]:
+        if self._params is None:
+            parts = (p.options() if isinstance(p, _Flags) else [p] for p in self._declared)
+            self._params = [param for part in parts for param in part]
+        return self._params
+
+    @params.setter
+    def params(self, declared: list[click.Parameter]) -> None:
+        self._declared = declared
+
+    def invoke(self, context: click.Context) -> Any:
+        for flags in self._declared:
+            if isinstance(flags, _Flags):
+                flags.gather(context.params)
+        return super().invoke(context)
+
+
+class ManyValues(Command):
     """Takes `--dataset a b`, as clip_benchmark does, as well as `--dataset a --dataset b`."""
 
     def parse_args(self, context: click.Context, words: list[str]) -> list[str]:
@@ -75,3 +152,12 @@ class ManyValues(click.Command):
                 expanded.append(current)
             expanded.append(word)
         return super().parse_args(context, expanded)
+
+
+class _Group(click.Group):
+    command_class = Command
+    group_class = type
+
+
+def group() -> click.Group:
+    return _Group()

@@ -1,0 +1,59 @@
+"""Paths as they may be stored: relative to the project, and never above it."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from cupl_plugin.cache import key_of
+from prompt_bank.privacy import public_url
+
+LINKS = ".cupl"
+
+
+def project_of(folder: str | Path = ".") -> Path:
+    """The nearest DVC project at or above `folder`, or else the folder itself."""
+    start = Path(os.path.abspath(folder))
+    found = (p for p in (start, *start.parents) if (p / "dvc.yaml").exists() or (p / ".dvc").exists())
+    return next(found, start)
+
+
+def within_project(path: str | Path) -> str | None:
+    project = project_of()
+    for whole in (Path(os.path.abspath(path)), Path(path).resolve()):
+        if whole.is_relative_to(project):
+            return whole.relative_to(project).as_posix()
+    return None
+
+
+def _linked(target: Path) -> str:
+    """A link that git ignores, so that the place is known on this machine alone."""
+    name = "home" if target == Path.home() else target.name or "root"
+    link = Path(LINKS, key_of(str(target)).hex()[:8], name)
+    with suppress(OSError):  # It may be there already, or the project may be read-only.
+        (project_of() / link).parent.mkdir(parents=True, exist_ok=True)
+        (project_of() / LINKS / ".gitignore").write_text("*\n")
+        (project_of() / link).symlink_to(target, target.is_dir())
+    return link.as_posix()
+
+
+def shareable(path: str | Path) -> str:
+    """A path that leads to the same place from the project's folder."""
+    return within_project(path) or _linked(Path(os.path.abspath(path)))
+
+
+def shareable_name(name: str) -> str:
+    """The same for a setting, which may also be a name, a URL, `KIND:PATH` or a `{pattern}`."""
+    kind, colon, rest = name.partition(":")
+    if colon and kind == "local-dir":
+        return f"{kind}:{shareable(rest)}"
+    if "://" in name:
+        return public_url(name)
+    name = os.path.expanduser(name)
+    if "{" in name and not os.path.exists(name):
+        fixed = os.path.dirname(name.partition("{")[0])
+        return f"{shareable(fixed)}{name[len(fixed) :]}" if fixed else name
+    if not (os.path.exists(name) or os.path.isabs(name) or name.startswith("..")):
+        return name
+    shared = shareable(name)
+    # A folder called `sample` is no dataset's name while it has its `./`.
+    return shared if shared == name.rstrip("/") or "/" in shared or shared == "." else f"./{shared}"
