@@ -8,11 +8,10 @@ from collections.abc import Callable, Sequence
 
 from prompt_bank.bank import Bank, BankClass
 from prompt_bank.errors import CuplError, quoted
+from prompt_bank.names import ClassName, read_names, spaced
+from prompt_bank.tables import as_csv
 
-
-def spaced(name: str) -> str:
-    """The name without regard to case, underscores and runs of spaces."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+_MOST_COMPARISONS = 100_000  # A near match costs a pass over the unused names.
 
 
 def _bare(name: str) -> str:
@@ -48,45 +47,91 @@ def _spellings(wanted: Sequence[str], offered: Sequence[str]) -> dict[str, str]:
     return found
 
 
-def _with_hints(missing: list[str], unused: list[str]) -> str:
-    by_key = {spaced(name): name for name in unused}
-    parts = []
-    for number, name in enumerate(missing):
-        # A near match costs a pass over the bank, and nobody reads a hundred of them.
-        near = difflib.get_close_matches(spaced(name), by_key, n=2) if number < 50 else []
-        parts.append(repr(name) + (f" (near: {quoted(by_key[n] for n in near)})" if near else ""))
-    return ", ".join(parts)
+def classes_of(bank: Bank) -> list[ClassName]:
+    """The bank's class names, with the WordNet ids that it recorded."""
+    recorded, ids = bank.provenance.settings.get("wordnet_ids"), defaultdict(list)
+    for wordnet_id, name in recorded.items() if isinstance(recorded, dict) else ():
+        ids[str(name)].append(wordnet_id)
+    return [ClassName(n, ids[n].pop(0) if ids[n] else None) for n in bank.class_names]
 
 
-def match(bank: Bank, class_names: Sequence[str]) -> list[BankClass]:
-    """The bank's entry for each name, in the order and spelling of `class_names`."""
-    entries = defaultdict(list)
-    for entry in bank.classes:
-        entries[entry.name].append(entry)
-    spelling = _spellings(class_names, bank.class_names)
-    times, seen = Counter(class_names), Counter[str]()
-    matched, missing, empty, ambiguous = [], [], [], []
-    for name in class_names:
-        if name not in spelling:
-            missing.append(name)
-            continue
-        candidates = entries[spelling[name]]
-        paired = len(candidates) == times[name]
-        entry = candidates[seen[name] if paired else 0]
+def positions(wanted: Sequence[ClassName], offered: Sequence[ClassName]) -> list[list[int]]:
+    """For each wanted class, the offered ones that it may mean: by id, name, then alias."""
+    names = [entry.name for entry in offered]
+    places = defaultdict(list)
+    for number, name in enumerate(names):
+        places[name].append(number)
+    spelling = _spellings([entry.name for entry in wanted], names)
+    if len(spelling) < len({entry.name for entry in wanted}):
+        # An imported bank keeps its keys as published, such as `001.Barn_Owl`.
+        read = read_names(names)
+        offered = [new if new.wordnet_id else old for old, new in zip(offered, read, strict=True)]
+        taken = set(spelling.values())
+        free = {new.name: old for old, new in zip(names, read, strict=True) if old not in taken}
+        free |= {name: name for name in names if name not in taken}
+        others = [
+            (e.name, a) for e in wanted if e.name not in spelling for a in (e.name, *e.aliases)
+        ]
+        found = _spellings([alias for _, alias in others], list(free))
+        for name, alias in others:
+            if alias in found:
+                spelling.setdefault(name, free[found[alias]])
+    by_id = {entry.wordnet_id: n for n, entry in enumerate(offered) if entry.wordnet_id}
+    times, seen = Counter(entry.name for entry in wanted), Counter[str]()
+    chosen = []
+    for name, wordnet_id, _ in wanted:
+        candidates = places[spelling[name]] if name in spelling else []
+        if wordnet_id in by_id:
+            candidates = [by_id[str(wordnet_id)]]
+        elif len(candidates) == times[name]:
+            candidates = [candidates[seen[name]]]
         seen[name] += 1
-        if not paired and any(other != entry for other in candidates):
-            ambiguous.append(name)
-        elif not any(sentence.text.strip() for sentence in entry.counted()):
-            empty.append(name)
-        matched.append(BankClass.model_construct(name=name, sentences=entry.sentences))
+        chosen.append(candidates)
+    return chosen
 
-    unused = sorted(set(entries) - set(spelling.values()))
+
+def describe_missing(missing: Sequence[ClassName], unused: Sequence[str]) -> tuple[str, str]:
+    """The names with their near matches, and those matches as a file for --names."""
+    by_key = {spaced(name): name for name in unused}
+    parts, pairs = [], []
+    for number, entry in enumerate(missing):
+        key, near = spaced(entry.name), []
+        if number * len(by_key) < _MOST_COMPARISONS:
+            near = difflib.get_close_matches(key, by_key, n=2)
+            near = near or [k for k in by_key if f" {key} " in f" {k} " or f" {k} " in f" {key} "]
+        hint = f" (near: {quoted(by_key[n] for n in near[:2])})" if near else ""
+        parts.append(f"{entry.name!r}{hint}")
+        pairs += [((*entry.aliases, entry.name)[0], by_key[near[0]])] if near else []
+    advice = "\nIf these pairs are right, save them as names.csv and pass --names names.csv:\n"
+    ready = advice + as_csv([("label", "name"), *pairs]).rstrip("\n") if pairs else ""
+    return ", ".join(parts), ready
+
+
+def match(bank: Bank, class_names: Sequence[str | ClassName]) -> list[BankClass]:
+    """The bank's entry for each name, in the order and spelling of `class_names`."""
+    wanted = [ClassName(name) if isinstance(name, str) else name for name in class_names]
+    found = positions(wanted, classes_of(bank))
+    matched, missing, empty, ambiguous = [], [], [], []
+    for own, places in zip(wanted, found, strict=True):
+        if not places:
+            missing.append(own)
+            continue
+        entry = bank.classes[places[0]]
+        if any(bank.classes[other] != entry for other in places[1:]):
+            ambiguous.append(own.name)
+        elif not any(sentence.text.strip() for sentence in entry.counted()):
+            empty.append(own.name)
+        matched.append(entry.model_copy(update={"name": own.name}))
+
+    used = {place for places in found for place in places}
+    unused = sorted({name for n, name in enumerate(bank.class_names) if n not in used})
+    described, ready = describe_missing(missing, unused)
     problems = {
-        "missing": _with_hints(missing, unused),
+        "missing": described,
         "without sentences": quoted(empty),
         "in the bank more often than in the dataset, with different sentences": quoted(ambiguous),
     }
     if any(problems.values()):
         listed = "".join(f"\n  {kind}: {names}" for kind, names in problems.items() if names)
-        raise CuplError(f"bank {bank.name!r} does not cover these classes:{listed}")
+        raise CuplError(f"bank {bank.name!r} does not cover these classes:{listed}{ready}")
     return matched

@@ -2,13 +2,18 @@
 
 import itertools
 import re
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
+from pydantic import JsonValue
+
 from cupl_plugin import stock
-from prompt_bank import CuplError, files
+from prompt_bank import Bank, CuplError, files
 from prompt_bank.bank import Record
 from prompt_bank.errors import quoted
+
+GENERAL = "imagenet1k"  # Its templates serve any data that has none.
 
 
 class Entry(Record):
@@ -45,7 +50,7 @@ def standard_templates(dataset: str, language: str) -> list[str]:
         raise CuplError(f"clip_benchmark has no templates in {language!r}: pass --templates")
     if (parts := entry(dataset).templates) and language == "en":
         return [" ".join(words) for words in itertools.product(*parts)]
-    return packaged.get(dataset.rpartition("/")[2]) or packaged["imagenet1k"]
+    return packaged.get(dataset.rpartition("/")[2]) or packaged[GENERAL]
 
 
 def parse_templates(lines: list[str], source: object) -> list[str]:
@@ -77,3 +82,23 @@ def chosen_templates(name_or_file: str, language: str) -> list[str]:
     if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
         raise CuplError(f"{path} must hold one list of templates")
     return parse_templates([item for item in value if item.strip()], path)
+
+
+def recorded(templates: Sequence[str], usual: str, language: str) -> JsonValue:
+    """Templates as a bank keeps them: by the name of a dataset that has them, or else whole."""
+    packaged = stock.packaged_templates(language)
+    if not templates or (packaged and list(templates) == standard_templates(usual, language)):
+        return usual
+    return next((name for name, own in packaged.items() if own == list(templates)), [*templates])
+
+
+def language_of(bank: Bank) -> str:
+    return str(bank.provenance.settings.get("language", "en"))
+
+
+def templates_for(bank: Bank) -> list[str]:
+    """The templates that `eval` would use on the data that the bank was made for."""
+    kept = bank.provenance.settings.get("templates")
+    if isinstance(kept, list):
+        return parse_templates([str(template) for template in kept], f"bank {bank.name!r}")
+    return standard_templates(str(kept or bank.dataset), language_of(bank))

@@ -9,20 +9,11 @@ from numpy.typing import NDArray
 from PIL.Image import Image
 
 from cupl_plugin.cache import content_key
+from cupl_plugin.datasets import naming
+from cupl_plugin.datasets.pictures import MiddleFrame, Photo
+from prompt_bank.names import ClassName
 
 Opener = Callable[[], Image]
-
-
-@dataclass(frozen=True)
-class DatasetSpec:
-    """A dataset as the user names it; the fields follow clip_benchmark's flags."""
-
-    name: str
-    root: str | None = None
-    split: str = "test"
-    language: str = "en"
-    templates: str | None = None
-    wds_cache_dir: str | None = None
 
 
 @dataclass
@@ -36,6 +27,12 @@ class Images:
 
     def __len__(self) -> int:
         return len(self.keys)
+
+    @property
+    def paths(self) -> list[str] | None:
+        """The files, where each image is one."""
+        paths = [own.path for own in self.openers if isinstance(own, Photo | MiddleFrame)]
+        return paths if len(paths) == len(self) else None
 
     @property
     def digest(self) -> str:
@@ -73,9 +70,21 @@ class Dataset:
     wordnet_ids: list[str | None] | None = None
     folder: str | None = None
     own: bool = False  # A user's folder: its name says nothing, even if it is "pets".
+    aliases: list[tuple[str, ...]] | None = None  # Other spellings of each class.
+    inputs: list[str] = field(default_factory=list)  # The local files and folders that it reads.
+    sentences: list[list[str]] | None = None  # Each class's own, in place of the templates.
+
+    @property
+    def names(self) -> list[ClassName]:
+        count = len(self.classes)
+        ids, aliases = self.wordnet_ids or [None] * count, self.aliases or [()] * count
+        return list(map(ClassName, self.classes, ids, aliases))
+
+    def summary(self) -> str:
+        return naming.summary(self.classes)
 
     def standard_sentences(self) -> list[list[str]]:
-        return [filled(self.templates, name) for name in self.classes]
+        return self.sentences or [filled(self.templates, name) for name in self.classes]
 
 
 def filled(templates: Sequence[str], class_name: str) -> list[str]:

@@ -10,12 +10,15 @@ import numpy as np
 
 from cupl_plugin import stock
 from cupl_plugin.datasets import catalogue
-from cupl_plugin.datasets.dataset import Dataset, DatasetSpec, Images
+from cupl_plugin.datasets.dataset import Dataset, Images
 from cupl_plugin.datasets.sources import clip_benchmark as named
 from cupl_plugin.datasets.sources import folder as folders
 from cupl_plugin.datasets.sources import sample as embedded
 from cupl_plugin.datasets.sources import webdataset as shards
+from cupl_plugin.settings import DatasetSpec
 from prompt_bank import CuplError, files
+from prompt_bank.matching import positions
+from prompt_bank.names import ClassName
 
 _STOCK_ROOT = "root"  # clip_benchmark's default.
 
@@ -119,3 +122,14 @@ def unlabelled_images(spec: DatasetSpec) -> Images:
     # Order by content, so that not even the order of the files can hint at a label.
     order = np.array(sorted(range(len(images)), key=images.keys.__getitem__), int)
     return replace(images.subset(order), labels=np.zeros(len(images), np.int32))
+
+
+def local_paths(spec: DatasetSpec) -> list[str]:
+    return [path for path in (spec.name, root_of(spec)) if path and os.path.exists(path)]
+
+
+def labelled_images(spec: DatasetSpec, class_names: Sequence[ClassName]) -> Images:
+    dataset = open_dataset(spec)
+    places = np.array([found[0] for found in positions(dataset.names, class_names)])
+    images = dataset.load_images()
+    return replace(images, labels=places[images.labels])

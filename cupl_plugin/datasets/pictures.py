@@ -4,6 +4,7 @@ import io
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
@@ -86,3 +87,11 @@ def portable(opener: Callable[[], Image.Image]) -> tuple[str, bytes]:
             if image.format == "JPEG" and upright:
                 return "jpg", Path(opener.path).read_bytes()
     return "png", png(opener())
+
+
+def opener_of(image: Any) -> Callable[[], Image.Image]:
+    if isinstance(image, str | Path):
+        return Photo(str(image))
+    if isinstance(image, bytes):
+        return lambda: as_seen(Image.open(io.BytesIO(image)))
+    return lambda: as_seen(image if isinstance(image, Image.Image) else Image.fromarray(image))

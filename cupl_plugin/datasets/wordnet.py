@@ -64,6 +64,9 @@ class WordNet:
                     return self._at(*self._first_senses[lemma])
         return None
 
+    def related_senses(self, names: list[str]) -> dict[str, Sense | None]:
+        return {name: self.by_name(name) for name in names}
+
     def by_root(self, name: str) -> Sense | None:
         """For a name that it lacks: that of the last word, or of that word without its ending."""
         last = name.lower().replace("_", " ").split()[-1]

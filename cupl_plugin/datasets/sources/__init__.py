@@ -1,1 +1,1 @@
-"""."""
+"""One module for each place where a dataset can be kept."""

@@ -20,9 +20,10 @@ from cupl_plugin.cache import (
     remembered,
     stamp,
 )
-from cupl_plugin.datasets.dataset import Dataset, DatasetSpec, Images, Opener
+from cupl_plugin.datasets.dataset import Dataset, Images, Opener
 from cupl_plugin.datasets.pictures import Stored, png
 from cupl_plugin.datasets.sources import webdataset as shards
+from cupl_plugin.settings import DatasetSpec
 
 Address = tuple[str, str, str, str]  # name, root, split, language
 

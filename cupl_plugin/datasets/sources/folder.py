@@ -2,20 +2,18 @@
 
 import importlib.util
 import os
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from cupl_plugin import stock
 from cupl_plugin.cache import file_keys, files_under, is_hidden
-from cupl_plugin.datasets import wordnet
+from cupl_plugin.datasets import naming
 from cupl_plugin.datasets.dataset import Images
 from cupl_plugin.datasets.pictures import IMAGE_SUFFIXES, VIDEO_SUFFIXES, MiddleFrame, Photo
 from prompt_bank import CuplError
-from prompt_bank.classfile import ClassName, without_numbering
 from prompt_bank.errors import quoted
+from prompt_bank.names import ClassName, read_names
 
 SPLITS = ("train", "training", "val", "valid", "validation", "test", "testing", "trainval")
 
@@ -49,25 +47,7 @@ def class_folders(folder: Path, family: str | None) -> list[Path]:
 
 def class_names(folder: Path, children: list[Path], family: str | None) -> list[ClassName]:
     parts = [child.relative_to(folder).parts for child in children]
-    names = without_numbering([" ".join(part[1:] or part) for part in parts])
-    if bad := [name for name in names if re.search("[\ud800-\udfff]", name)]:
-        raise CuplError(f"the folder name {bad[0]!a} is not UTF-8: rename it")
-    imagenet: dict[str, str] = {}
-    classes = []
-    for name in names:
-        wordnet_id = None
-        if found := re.fullmatch(r"(n\d{8})(?:[-_ ](.+))?", name):
-            wordnet_id = found[1]
-            imagenet = imagenet or dict(
-                zip(stock.imagenet_ids(), stock.packaged_classes("imagenet1k") or [], strict=True)
-            )
-            name = found[2] or imagenet.get(wordnet_id) or wordnet.WordNet().by_id(wordnet_id).word
-        if family == "ucf101":
-            name = re.sub("(?<=[a-z])(?=[A-Z])", " ", name)
-        if family == "places365":
-            name = name.replace("-", " ")
-        classes.append(ClassName(" ".join(name.replace("_", " ").split()) or name, wordnet_id))
-    return classes
+    return read_names([" ".join(part[1:] or part) for part in parts], naming.look_up)
 
 
 def images_in(groups: Sequence[str | Path], base: Path | None = None) -> Images:
@@ -95,5 +75,13 @@ def images_in(groups: Sequence[str | Path], base: Path | None = None) -> Images:
         names=[path.removeprefix(f"{base}{os.sep}") for path in paths] if base else paths,
         labels=np.array([label for label, _ in chosen]),
         openers=openers,
-        decoder="as seen",
+        decoder="as seen 2",
     )
+
+
+def image_paths(paths: Sequence[str | Path]) -> Iterator[str]:
+    yield from images_in(paths).names
+
+
+def images_at(paths: Sequence[str | Path]) -> Images:
+    return images_in(paths)

@@ -12,7 +12,7 @@ from cupl_plugin.cache import content_key
 from cupl_plugin.datasets.dataset import Dataset, Images
 from prompt_bank import CuplError
 
-_FILE = Path(__file__).with_name("sample") / "fashion_mnist.npz"
+_FILE = Path(__file__).parent.with_name("sample") / "fashion_mnist.npz"
 
 
 def _picture(pixels: NDArray[Any]) -> Image.Image:

@@ -15,8 +15,9 @@ import numpy as np
 
 from cupl_plugin.cache import content_key, derived_dir, key_of, remembered, stamp
 from cupl_plugin.datasets import catalogue
-from cupl_plugin.datasets.dataset import Dataset, DatasetSpec, Images
+from cupl_plugin.datasets.dataset import Dataset, Images
 from cupl_plugin.datasets.pictures import Stored, portable
+from cupl_plugin.settings import DatasetSpec
 from prompt_bank import CuplError, files
 
 _IMAGE_FIELDS = ("webp", "png", "jpg", "jpeg")
