@@ -1,5 +1,6 @@
-"""A better bank from a given one, by weighting its sentences. No label is ever read."""
+"""A better bank from a given one: class vectors fitted to its text, to images and to labels."""
 
-from cupl_plugin.refine.run import refine
+from cupl_plugin.refine.examples import specs_of
+from cupl_plugin.refine.run import fit_bank, refine
 
-__all__ = ["refine"]
+__all__ = ["fit_bank", "refine", "specs_of"]

@@ -1,50 +1,93 @@
-"""`cupl refine`: a child bank of weighted sentences and templates."""
+"""`cupl refine`: a child bank with its parent's sentences, and vectors fitted to a model."""
 
-import base64
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
-from cupl_plugin.datasets import DatasetSpec, Images, catalogue, unlabelled_images
-from cupl_plugin.datasets.dataset import filled
+from cupl_plugin import datasets, progress
+from cupl_plugin.classifier import confidence, fits
+from cupl_plugin.datasets import catalogue
 from cupl_plugin.encode.encoder import Encoder
-from cupl_plugin.encode.identity import ClipSpec
-from prompt_bank import Bank, BankClass, CuplError, Sentence, files, save
-from prompt_bank.bank import FINGERPRINT_BYTES, Provenance, UnlabelledImages
-from prompt_bank.matching import match
-from prompt_bank.store import check_replaceable
+from cupl_plugin.refine.examples import Examples, record
+from cupl_plugin.refine.text import Start, from_text
+from cupl_plugin.settings import ClipSpec, DatasetSpec
+from prompt_bank import Bank, CuplError, files, matching, outputs, store
+from prompt_bank.bank import Provenance
+from prompt_bank.names import ClassName
 
-MAX_IMAGES = 50_000  # Finding neighbours takes quadratic time, and more images add little.
-TEMPLATE_QUESTION = "standard template"
-
-
-def _merged(entry: BankClass) -> BankClass:
-    """Each text once, at level 0, with the weight of all its copies."""
-    merged: dict[str, Sentence] = {}
-    for sentence in entry.counted():
-        blank = sentence.model_copy(update={"level": 0, "weight": 0.0})
-        merged.setdefault(sentence.text, blank).weight += sentence.weight
-    return BankClass(name=entry.name, sentences=list(merged.values()))
+Names = Sequence[str | ClassName]
+_INHERITED = {"llm", "llm_revision", "source", "licence", "seed"}
 
 
-def _record(images: Images, balanced: bool, earlier: UnlabelledImages | None) -> UnlabelledImages:
-    """The images that shaped the bank, its parent's included."""
-    marks = {key[:FINGERPRINT_BYTES] for key in images.keys} | (
-        earlier.marks() if earlier else set()
+def narrowed(parent: Bank, name: str, class_names: Names | None) -> Bank:
+    """A flat copy with the chosen classes, and the settings that say how they are worded."""
+    flat, origin = parent.flattened(), parent.provenance
+    classes = matching.match(flat, class_names) if class_names else flat.classes
+    settings = {k: origin.settings[k] for k in ("templates", "language") if k in origin.settings}
+    known = matching.classes_of(parent)
+    wanted = [ClassName(n) if isinstance(n, str) else n for n in class_names or known]
+    pairs = zip(wanted, matching.positions(wanted, known), strict=True)
+    ids = {known[places[0]].wordnet_id or own.wordnet_id: own.name for own, places in pairs}
+    if named := {wordnet_id: own for wordnet_id, own in ids.items() if wordnet_id}:
+        settings["wordnet_ids"] = dict(named)
+    provenance = Provenance(
+        **origin.model_dump(include=_INHERITED),
+        recipe="refine",
+        settings=settings,
+        images=origin.images,
+        labelled=origin.labelled,
+        parent=parent.digest,
     )
-    return UnlabelledImages(
-        count=max(len(marks), len(images)),
-        digest=images.digest,
-        balanced=balanced,
-        fingerprints=base64.b64encode(b"".join(sorted(marks))).decode(),
+    return Bank(
+        name=name,
+        dataset=parent.dataset,
+        provenance=provenance,
+        fits=list(parent.fits),
+        classes=[entry.model_copy(update={"vectors": list(entry.vectors)}) for entry in classes],
     )
 
 
-def _templates(bank: Bank, chosen: str | Sequence[str] | None) -> list[str]:
-    if isinstance(chosen, str):
-        return catalogue.chosen_templates(chosen, "en")
-    return list(chosen or catalogue.standard_templates(bank.dataset, "en"))
+def fit_bank(
+    name: str,
+    parent: Bank,
+    *,
+    images: DatasetSpec | None = None,
+    labels: DatasetSpec | None = None,
+    class_names: Names | None = None,
+    templates: str | Sequence[str] | None = None,
+    language: str | None = None,
+    balanced: bool = False,
+    models: Sequence[ClipSpec] = (ClipSpec(),),
+    skip_unreadable: bool = False,
+) -> Bank:
+    """The parent with a fit to each model. Templates and language default to the parent's."""
+    from cupl_plugin.refine import method
+
+    if balanced and not images:
+        raise CuplError("--balanced says something about --images: pass those too")
+    child = narrowed(parent, name, class_names)
+    origin, language = child.provenance, language or catalogue.language_of(parent)
+    if isinstance(templates, str):
+        templates = catalogue.chosen_templates(templates, language)
+    templates = templates or catalogue.templates_for(parent)
+    examples = Examples.read(images, labels, matching.classes_of(child))
+    for clip in models:
+        encoder = Encoder(fits.model_for([parent], clip), language)
+        seen = examples.encode(encoder, skip_unreadable)
+        start = from_text(child.classes, templates, encoder)
+        fitted = method.Fitted(
+            start.improved, confidence.plain_scale(start.parent, encoder.logit_scale)
+        )
+        if len(seen.vectors):
+            fitted = method.fit(start, fitted.scale, seen.vectors, seen.labels, balanced)
+        if (number := fits.fit_number(child, encoder.identity)) is not None:
+            for held in (child.fits, *(entry.vectors for entry in child.classes)):
+                del held[number]
+        child.fits.append(fits.make_fit(encoder, fitted.scale, child.sentences_digest, None))
+        for entry, vector in zip(child.classes, fitted.vectors, strict=True):
+            entry.vectors.append(fits.pack(vector))
+    origin.labelled = record(examples.labelled, origin.labelled, False)
+    origin.images = record(examples.unlabelled, origin.images, balanced, origin.labelled)
+    return child
 
 
 def refine(
@@ -52,53 +95,27 @@ def refine(
     output: files.AnyPath,
     *,
     images: DatasetSpec | None = None,
-    class_names: Sequence[str] | None = None,
+    labels: DatasetSpec | None = None,
+    class_names: Names | None = None,
     templates: str | Sequence[str] | None = None,
+    language: str | None = None,
     balanced: bool = False,
     clip: ClipSpec = ClipSpec(),
     skip_unreadable: bool = False,
     force: bool = False,
 ) -> Bank:
-    """Write the refined bank to `output`. The templates default to those of the bank's dataset."""
-    if balanced and not images:
-        raise CuplError("--balanced says something about --images: pass those too")
-    check_replaceable(output, force)
-    classes = [_merged(entry) for entry in match(bank, class_names or bank.class_names)]
-    standard_templates = _templates(bank, templates)
-    standard = [filled(standard_templates, entry.name) for entry in classes]
-    unlabelled = unlabelled_images(images) if images else None
-
-    from cupl_plugin.refine import weighting
-
-    encoder, seen = Encoder(clip), bank.provenance.images
-    texts = [sentence.text for entry in classes for sentence in entry.sentences]
-    table = encoder.sentences([*texts, *(text for own in standard for text in own)])
-    candidates = weighting.Candidates(classes, standard, table)
-    if unlabelled is None:
-        shares = weighting.from_text(candidates)
-    else:
-        # They are ordered by hash, so the first ones are a fair sample.
-        some = unlabelled.subset(np.arange(min(len(unlabelled), MAX_IMAGES)))
-        used, vectors = encoder.images(some, skip_unreadable)
-        shares, seen = (
-            weighting.from_images(candidates, vectors, balanced),
-            _record(used, balanced, seen),
-        )
-
-    for entry, own, copies in zip(
-        classes, standard, weighting.whole_copies(candidates, shares), strict=True
-    ):
-        entry.sentences += [Sentence(text=text, question=TEMPLATE_QUESTION) for text in own]
-        for sentence, weight in zip(entry.sentences, copies, strict=True):
-            sentence.weight = float(weight)
-    origin = Provenance(
-        **bank.provenance.model_dump(include={"llm", "llm_revision", "source", "licence"}),
-        recipe="refine",
-        settings={"mode": "balanced" if balanced else "images" if images else "text"},
-        clip=encoder.identity.public(),
-        images=seen,
-        parent=bank.digest,
+    """Write the refined bank to `output`."""
+    child = fit_bank(
+        Path(output).stem,
+        bank,
+        images=images,
+        labels=labels,
+        class_names=class_names,
+        templates=templates,
+        language=language,
+        balanced=balanced,
+        models=[clip],
+        skip_unreadable=skip_unreadable,
     )
-    child = Bank(name=Path(output).stem, dataset=bank.dataset, provenance=origin, classes=classes)
-    save(child, output, force)
+    store.save(child, output, force)
     return child
