@@ -4,14 +4,14 @@ import hashlib
 import json
 import logging
 import os
+import re
 import secrets
-import shutil
 import sqlite3
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,15 @@ import platformdirs
 
 _KEYS_PER_QUERY = 500
 _CLOCK_TICK_NS = 2 * 10**9  # The coarsest file system clock in use.
+STORES = ("files", "images", "notes", "sentences", "thumbnails")
+_SIDE_FILES = ("", "-journal", "-wal", "-shm")  # SQLite's own.
+_DOWNLOAD = re.compile(r"[0-9a-f]{32}(\.(tar|txt|parquet))?|\.[0-9a-f]{12}\.partial")
+_NOT_DAMAGE = (
+    *(sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PERM),
+    *(sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN),
+)
+# A damaged schema is quoted in the error, which then may not decode; a damaged size is huge.
+_TROUBLE = (sqlite3.Error, OSError, UnicodeDecodeError, MemoryError)
 
 
 def cache_dir() -> Path:
@@ -33,8 +42,13 @@ def replies_path() -> Path:
 
 
 def derived_dir() -> Path:
-    """Everything that `clear` may delete lies here; paid replies do not."""
+    """What can be computed again lies here; paid replies do not."""
     return cache_dir() / "derived"
+
+
+def download_path(key: bytes, suffix: str) -> Path:
+    """For a .tar, .txt or .parquet file that `clear` may delete. `key` is from `key_of`."""
+    return derived_dir() / "downloads" / f"{key.hex()}{suffix}"
 
 
 def key_of(*parts: object) -> bytes:
@@ -50,27 +64,41 @@ def _warn_once(message: str) -> None:
     logging.getLogger("cupl").warning(message)
 
 
+def _crc(key: bytes, value: bytes) -> int:
+    return zlib.crc32(value, zlib.crc32(key))
+
+
+def _database_files(path: Path) -> list[Path]:
+    return [path.with_name(path.name + ending) for ending in _SIDE_FILES]
+
+
 class Store:
     """Bytes by key. A damaged entry is a miss, and a full disk costs only the caching."""
 
-    def __init__(self, name: str) -> None:
-        self.path = derived_dir() / f"{name}.sqlite"
+    def __init__(self, name: str, folder: Path | None = None) -> None:
+        self.path = (folder or derived_dir()) / f"{name}.sqlite"
 
     def _connect(self) -> sqlite3.Connection:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         database = sqlite3.connect(self.path, timeout=120)
-        database.executescript(
-            "PRAGMA page_size=16384; PRAGMA synchronous=OFF;"
-            "CREATE TABLE IF NOT EXISTS entries (key BLOB UNIQUE, value BLOB, crc INTEGER)"
-        )
+        try:
+            database.executescript(
+                "PRAGMA page_size=16384; PRAGMA synchronous=OFF;"
+                "CREATE TABLE IF NOT EXISTS entries (key BLOB UNIQUE, value BLOB, crc INTEGER)"
+            )
+        except _TROUBLE:
+            database.close()
+            raise
         return database
 
     def _recover(self, error: Exception) -> None:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
-            self.path.unlink(missing_ok=True)
-        else:
-            _warn_once(f"going on without the cache {self.path}: {error}")
+        if not isinstance(error, OSError) and code not in _NOT_DAMAGE:
+            with suppress(OSError):
+                for path in _database_files(self.path):
+                    path.unlink(missing_ok=True)
+                return
+        _warn_once(f"going on without the cache {self.path}: {error}")
 
     def get(self, keys: Sequence[bytes]) -> Iterator[tuple[int, bytes]]:
         """The position and value of each key that is stored."""
@@ -83,21 +111,19 @@ class Store:
                         f"WHERE key IN ({','.join('?' * len(some))})"
                     )
                     rows = database.execute(query, some).fetchall()
-                    sound = {
-                        k: v for k, v, crc in rows if v and zlib.crc32(v, zlib.crc32(k)) == crc
-                    }
+                    sound = {k: v for k, v, crc in rows if k and v and _crc(k, v) == crc}
                     yield from ((start + n, sound[k]) for n, k in enumerate(some) if k in sound)
-        except (sqlite3.Error, OSError) as error:
+        except _TROUBLE as error:
             self._recover(error)
 
     def put(self, entries: Iterable[tuple[bytes, bytes]]) -> None:
-        rows = [(key, value, zlib.crc32(value, zlib.crc32(key))) for key, value in entries]
+        rows = [(key, value, _crc(key, value)) for key, value in entries]
         if not rows:
             return
         try:
             with closing(self._connect()) as database, database:
                 database.executemany("REPLACE INTO entries VALUES (?, ?, ?)", rows)
-        except (sqlite3.Error, OSError) as error:
+        except _TROUBLE as error:
             self._recover(error)
 
     def through(self, keys: Sequence[bytes], compute: Callable[[int], bytes]) -> list[bytes]:
@@ -110,6 +136,11 @@ class Store:
                 values.update(zip(some, pool.map(compute, some), strict=True))
                 self.put((keys[n], values[n]) for n in some)
         return [values[n] for n in range(len(keys))]
+
+
+def ledger() -> Store:
+    """Hashes of the files that cupl wrote. They cannot be computed again, so `clear` keeps them."""
+    return Store("written", cache_dir())
 
 
 def remembered(
@@ -169,18 +200,38 @@ def file_keys(paths: Sequence[str]) -> list[bytes]:
     return Store("files").through([content_key(stamp(path).encode()) for path in paths], read)
 
 
+def _is_foreign(path: Path) -> bool:
+    """Whether a file with a store's name is a sound database of something else."""
+    address = f"{path.absolute().as_uri()}?immutable=1"
+    with suppress(*_TROUBLE), closing(sqlite3.connect(address, uri=True)) as database:
+        tables = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        return bool(set(tables) - {("entries",)})
+    return False
+
+
+def _own_files() -> dict[str, list[Path]]:
+    """By part, and by exact name: the folder may be one that holds a user's files too."""
+    parts = {"replies": _database_files(replies_path())}
+    for name in STORES:
+        if (path := Store(name).path).is_file() and not _is_foreign(path):
+            parts[name] = _database_files(path)
+    downloads = (derived_dir() / "downloads").glob("*")
+    parts["downloads"] = [path for path in downloads if _DOWNLOAD.fullmatch(path.name)]
+    return {name: [path for path in paths if path.is_file()] for name, paths in parts.items()}
+
+
 def info() -> dict[str, Any]:
     """Where the cache is, and the bytes that each part takes."""
-    parts = {"replies": sum(p.stat().st_size for p in cache_dir().glob("replies.sqlite*"))}
-    for path in map(Path, files_under(derived_dir())):
-        name = path.relative_to(derived_dir()).parts[0].partition(".")[0]
-        parts[name] = parts.get(name, 0) + path.stat().st_size
-    return {"folder": str(cache_dir()), "bytes": parts}
+    parts = {name: paths for name, paths in _own_files().items() if paths or name == "replies"}
+    sizes = {name: sum(path.stat().st_size for path in paths) for name, paths in parts.items()}
+    return {"folder": str(cache_dir()), "bytes": sizes}
 
 
 def clear(replies: bool = False) -> None:
     """Delete what can be computed again. Paid replies go only when asked for by name."""
-    if derived_dir().exists():
-        shutil.rmtree(derived_dir())
-    for path in cache_dir().glob("replies.sqlite*") if replies else ():
-        path.unlink()
+    for name, paths in _own_files().items():
+        for path in paths if replies or name != "replies" else ():
+            path.unlink(missing_ok=True)
+    for folder in (derived_dir() / "downloads", derived_dir()):
+        with suppress(OSError):  # It is absent, or holds something else.
+            folder.rmdir()

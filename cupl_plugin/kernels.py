@@ -17,12 +17,6 @@ _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 _X86 = platform.machine().lower() in ("x86_64", "amd64")
 
 
-def best_device() -> torch.device:
-    if not torch.cuda.is_available():
-        return torch.device("cpu")
-    return torch.device("cuda", torch.cuda.current_device())
-
-
 def has_onednn(weight: Tensor) -> bool:
     if weight.device.type != "cpu" or not _X86 or not torch.backends.mkldnn.is_available():
         return False

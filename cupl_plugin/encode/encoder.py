@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cupl_plugin import progress, stock
-from cupl_plugin.cache import Store, content_key, key_of
+from cupl_plugin import devices, progress, stock
+from cupl_plugin.cache import Store, content_key, key_of, remembered
 from cupl_plugin.datasets import Images
-from cupl_plugin.encode import ranks
-from cupl_plugin.encode.identity import ClipSpec, identify, precision
+from cupl_plugin.datasets.dataset import Opener
+from cupl_plugin.encode.identity import identify, precision
+from cupl_plugin.encode.ranks import ALONE, Ranks
+from cupl_plugin.settings import ClipSpec
 from prompt_bank import CuplError
 
 if TYPE_CHECKING:
@@ -35,7 +37,9 @@ class SentenceVectors:
         return int(self.table[[self.rows[text] for text in texts], -1].sum())
 
 
-def _through_cache(kind: str, keys: list[bytes], width: int, compute: Compute) -> Vectors:
+def _through_cache(
+    kind: str, keys: list[bytes], width: int, compute: Compute, ranks: Ranks
+) -> Vectors:
     """A row for each key. Rows that `compute` could not make are NaN."""
     store, mine = Store(kind), ranks.share(len(keys))
     table = np.full((len(keys), width), np.nan, np.float32)
@@ -54,20 +58,19 @@ def _through_cache(kind: str, keys: list[bytes], width: int, compute: Compute) -
 
 
 class Encoder:
-    def __init__(self, spec: ClipSpec, language: str = "en") -> None:
-        self.spec, self.language = spec, language
-        self.identity = identify(spec)
+    def __init__(self, spec: ClipSpec, language: str = "en", ranks: Ranks = ALONE) -> None:
+        self.spec, self.language, self.ranks = spec, language, ranks
         self.precision = precision(spec)
+        self.identity = identify(spec)
 
-    @cached_property
-    def _loaded(self) -> tuple[Any, Any, Any, Any]:
-        from cupl_plugin.kernels import best_device
+    def fresh_model(self) -> tuple[Any, Any]:
+        """The model as open_clip builds it, on the CPU, and its image transform."""
+        from cupl_plugin.encode import open_clip_models
 
-        ranks.take_own_gpu()
-        model, pretrained, device = self.identity.model, self.identity.pretrained, best_device()
+        model, pretrained = self.identity.model, self.identity.pretrained
         try:
-            loaded = stock.load_clip(
-                model, pretrained, self.spec.model_cache_dir, device, self.language
+            loaded = open_clip_models.load_model(
+                model, pretrained, self.identity.checkpoint, self.spec.model_cache_dir
             )
         except Exception as error:  # torch, safetensors and the hub each have their own.
             cause = " ".join(str(error).split())[:400]
@@ -75,22 +78,49 @@ class Encoder:
         # Loading may have downloaded newer weights than those that the cache keys stand for.
         if identify(self.spec) != self.identity:
             raise CuplError(f"the weights of {model} changed during this run: run it again")
-        return *loaded, device
+        return loaded
+
+    @cached_property
+    def _loaded(self) -> tuple[Any, Any, Any]:
+        device = devices.chosen(self.spec.device, self.ranks.local_rank)
+        model, transform = self.fresh_model()
+        return model.to(device), transform, device
+
+    @cached_property
+    def logit_scale(self) -> float:
+        """The factor that the model was trained to put on a cosine."""
+        key = ["logit scale", self.identity.fingerprint]
+        return float(remembered(key, lambda: self._loaded[0].logit_scale.exp().item()))
 
     @cached_property
     def _text(self) -> "TextEncoder":
+        from cupl_plugin.encode import open_clip_models
         from cupl_plugin.encode.fast.blocks import HALF
         from cupl_plugin.encode.text import TextEncoder
 
-        model, _, tokenizer, device = self._loaded
+        model, _, device = self._loaded
+        tokenizer = open_clip_models.load_tokenizer(self.identity.model)
         return TextEncoder(model, tokenizer, device, HALF[self.precision])
 
+    @cached_property
     def _image(self) -> "ImageEncoder":
         from cupl_plugin.encode.fast.blocks import HALF
         from cupl_plugin.encode.image import ImageEncoder
 
-        model, transform, _, device = self._loaded
-        return ImageEncoder(model, transform, device, HALF[self.precision])
+        return ImageEncoder(*self._loaded, HALF[self.precision])
+
+    def load(self) -> None:
+        """Load and probe the image tower, so that the first `embed` is as quick as the rest."""
+        _ = self._image
+
+    def embed(self, openers: Sequence[Opener]) -> tuple[Vectors, list[tuple[int, str]]]:
+        """Unit vectors, past the cache, and why each row of NaN could not be read."""
+        vectors, failures = np.full((len(openers), self.identity.width), np.nan, np.float32), []
+        for batch in self._image.encode(openers, self.spec.batch_size, 0):
+            failures += batch.failures
+            if batch.rows:
+                vectors[batch.rows] = batch.data.numpy()
+        return vectors, failures
 
     def _keys(self, variant: object, contents: Iterable[bytes]) -> list[bytes]:
         prefix = key_of(self.identity.fingerprint, self.precision, variant)
@@ -112,7 +142,7 @@ class Encoder:
 
         language = self.language if stock.needs_language(self.identity.model) else None
         keys = self._keys(language, (text.encode() for text in ordered))
-        table = _through_cache("sentences", keys, self.identity.width + 1, compute)
+        table = _through_cache("sentences", keys, self.identity.width + 1, compute, self.ranks)
         return SentenceVectors({text: row for row, text in enumerate(ordered)}, table)
 
     def images(self, images: Images, skip_unreadable: bool = False) -> tuple[Images, Vectors]:
@@ -121,14 +151,16 @@ class Encoder:
 
         def compute(missing: list[int]) -> Iterator[tuple[list[int], Vectors]]:
             openers = [images.openers[row] for row in missing]
-            for batch in self._image().encode(openers, self.spec.batch_size, self.spec.num_workers):
+            for batch in self._image.encode(openers, self.spec.batch_size, self.spec.num_workers):
                 failures.extend(f"{images.names[missing[n]]}: {why}" for n, why in batch.failures)
                 if batch.rows:
                     yield [missing[n] for n in batch.rows], batch.data.numpy()
 
         keys = self._keys(images.decoder, images.keys)
-        vectors = _through_cache("images", keys, self.identity.width, compute)
-        unreadable = images.unreadable + [line for some in ranks.gather(failures) for line in some]
+        vectors = _through_cache("images", keys, self.identity.width, compute, self.ranks)
+        unreadable = images.unreadable + [
+            line for some in self.ranks.gather(failures) for line in some
+        ]
         _check_readable(unreadable, skip_unreadable)
         readable = np.flatnonzero(~np.isnan(vectors[:, 0]))
         if not len(readable):

@@ -3,22 +3,26 @@
 import difflib
 import json
 import os
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import open_clip
 import torch
-from open_clip import hf_model, pretrained, transformer
+from open_clip import factory, hf_model, pretrained, transformer
 from open_clip.layers import QuickGELU
 from torch import nn
 
-from cupl_plugin.cache import files_under
+from cupl_plugin import DEFAULT_PRETRAINED
+from cupl_plugin.cache import is_hidden
 from prompt_bank import CuplError, files
 from prompt_bank.errors import quoted
 
 _CONFIG = "open_clip_config.json"
 _CHECKPOINTS = (".safetensors", ".bin", ".pth")
 _PREPROCESS_KEYS = ("mean", "std", "interpolation", "resize_mode")
+# The name and tag to load, the two configurations, and the files, checkpoint first.
+_Located = tuple[str, str, Any, Any, list[str]]
 
 
 def _with_trained_activation(model: str, tag: str) -> str:
@@ -31,38 +35,56 @@ def _with_trained_activation(model: str, tag: str) -> str:
             if bool(open_clip.get_model_config(name).get("quick_gelu")) == wanted:
                 return name
     if open_clip.get_pretrained_cfg(model, tag):
-        raise CuplError(f"open_clip has no form of {model} with the activation of {tag!r}")
+        return model  # It has one form only, so the tag merely omits the activation.
     tags = sorted({tag for name in names for tag in open_clip.list_pretrained_tags_by_model(name)})
     raise CuplError(f"{tag!r} is no file and no checkpoint of {model}; it has: {quoted(tags)}")
 
 
-def _locate(model: str, tag: str, cache_dir: str | None) -> tuple[str, str, Any, Any, list[str]]:
-    """The name and tag to load, the two configurations, and the files, checkpoint first."""
+def _folder_files(folder: str, checkpoint: str | None) -> list[str]:
+    """The checkpoint that is loaded, then the folder's other files."""
+    if not Path(folder, _CONFIG).is_file():
+        raise CuplError(f"local-dir:{folder} is not a folder that holds {_CONFIG}")
+    names = sorted(name for name in os.listdir(folder) if not is_hidden(name))
+    present = [path for name in names if os.path.isfile(path := os.path.join(folder, name))]
+    if checkpoint:
+        return [checkpoint, *(p for p in present if not p.endswith((*_CHECKPOINTS, ".pt")))]
+    if not (own := factory._find_checkpoint_in_dir(Path(folder))):  # open_clip would go on.
+        kinds = ", ".join(_CHECKPOINTS)
+        raise CuplError(f"{folder} holds no checkpoint ({kinds}): name one with --pretrained")
+    return sorted(present, key=lambda p: (Path(p) != Path(own), not p.endswith(_CHECKPOINTS)))
+
+
+def _locate_configured(model: str, tag: str, cache_dir: str | None) -> _Located:
+    """A model that brings its own configuration; `tag` may name other weights for it."""
     kind, _, place = model.partition(":")
+    checkpoint = tag if os.path.isfile(tag) else None
+    if not checkpoint and tag not in ("", DEFAULT_PRETRAINED):
+        raise CuplError(f"--pretrained {tag!r} is no file, and a {kind}: model takes no tag")
     if kind == "hf-hub":
-        paths = [
-            pretrained.download_pretrained_from_hf(place, filename=name, cache_dir=cache_dir)
-            for name in (None, _CONFIG)
-        ]
-    elif kind == "local-dir":
-        present = [path for path in files_under(place) if Path(path).parent == Path(place)]
-        paths = sorted(present, key=lambda path: not path.endswith(_CHECKPOINTS))
-        if not paths or not paths[0].endswith(_CHECKPOINTS):  # open_clip would use random weights.
-            raise CuplError(f"{place} holds no checkpoint ({', '.join(_CHECKPOINTS)})")
+        fetch = partial(pretrained.download_pretrained_from_hf, place, cache_dir=cache_dir)
+        paths = [checkpoint or fetch(), fetch(filename=_CONFIG)]
     else:
-        model = model.replace("/", "-")
-        if not open_clip.get_model_config(model):
-            near = difflib.get_close_matches(model, open_clip.list_models(), n=5, cutoff=0.3)
-            raise CuplError(f"open_clip has no model {model!r}; the nearest are {quoted(near)}")
-        if os.path.isfile(tag) and not open_clip.get_pretrained_cfg(model, tag):
-            return model, tag, open_clip.get_model_config(model), {}, [tag]
-        model = _with_trained_activation(model, tag)
-        source = open_clip.get_pretrained_cfg(model, tag)
-        path = open_clip.download_pretrained(source, cache_dir=cache_dir)
-        preprocess = {key: source.get(key) for key in _PREPROCESS_KEYS}
-        return model, tag, open_clip.get_model_config(model), preprocess, [path]
+        paths = _folder_files(place, checkpoint)
     config = files.read_json(paths[1] if kind == "hf-hub" else Path(place, _CONFIG))
-    return model, "", config["model_cfg"], config.get("preprocess_cfg"), paths
+    if not isinstance(config, dict) or "embed_dim" not in config.get("model_cfg", ()):
+        raise CuplError(f"the {_CONFIG} of {model} has no model_cfg with an embed_dim")
+    return model, checkpoint or "", config["model_cfg"], config.get("preprocess_cfg"), paths
+
+
+def _locate(model: str, tag: str, cache_dir: str | None) -> _Located:
+    if model.startswith(("hf-hub:", "local-dir:")):
+        return _locate_configured(model, tag, cache_dir)
+    model = model.replace("/", "-")
+    if not open_clip.get_model_config(model):
+        near = difflib.get_close_matches(model, open_clip.list_models(), n=5, cutoff=0.3)
+        raise CuplError(f"open_clip has no model {model!r}; the nearest are {quoted(near)}")
+    if os.path.isfile(tag) and not open_clip.get_pretrained_cfg(model, tag):
+        return model, tag, open_clip.get_model_config(model), {}, [tag]
+    model = _with_trained_activation(model, tag)
+    source = open_clip.get_pretrained_cfg(model, tag)
+    path = open_clip.download_pretrained(source, cache_dir=cache_dir)
+    preprocess = {key: source.get(key) for key in _PREPROCESS_KEYS}
+    return model, tag, open_clip.get_model_config(model), preprocess, [path]
 
 
 def resolve(model: str, tag: str, cache_dir: str | None) -> dict[str, Any]:
@@ -76,7 +98,7 @@ def resolve(model: str, tag: str, cache_dir: str | None) -> dict[str, Any]:
     paths = [os.path.abspath(path) for path in paths]
     # In the hub's cache, a newer download moves this reference and leaves the old file in place.
     references = [f"{p.partition('/snapshots/')[0]}/refs/main" for p in paths if "/snapshots/" in p]
-    folders = [os.path.dirname(paths[0])] if name.startswith("local-dir:") else []
+    folders = [os.path.abspath(name.partition(":")[2])] if name.startswith("local-dir:") else []
     return {
         "model": name,
         "pretrained": tag,
@@ -87,6 +109,19 @@ def resolve(model: str, tag: str, cache_dir: str | None) -> dict[str, Any]:
         "folders": folders,
         "listings": [sorted(os.listdir(folder)) for folder in folders],
     }
+
+
+def load_model(name: str, tag: str, checkpoint: str, cache_dir: str | None) -> tuple[Any, Any]:
+    """The model, on the CPU and in evaluation mode, and its image transform."""
+    model, _, transform = open_clip.create_model_and_transforms(
+        name, tag or None, load_weights=False, pretrained_text=False, cache_dir=cache_dir
+    )
+    open_clip.load_checkpoint(model, checkpoint)
+    return model.eval(), transform
+
+
+def load_tokenizer(name: str) -> Any:
+    return open_clip.get_tokenizer(name)
 
 
 def is_quick_gelu(activation: nn.Module) -> bool:

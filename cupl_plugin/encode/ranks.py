@@ -1,25 +1,12 @@
-"""The processes that `torchrun` started. Without it, there is one."""
+"""The processes that share a job: those that `torchrun` started, or one alone."""
 
 import atexit
 import os
+from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 T = TypeVar("T")
-
-
-def count() -> int:
-    return int(os.environ.get("WORLD_SIZE", 1)) if "MASTER_ADDR" in os.environ else 1
-
-
-def rank() -> int:
-    return int(os.environ.get("RANK", 0)) if count() > 1 else 0
-
-
-def share(total: int, of_rank: int | None = None) -> slice:
-    """A rank's part of `total` items. The parts differ by at most one and cover each item once."""
-    number = rank() if of_rank is None else of_rank
-    return slice(total * number // count(), total * (number + 1) // count())
 
 
 def _joined() -> Any:
@@ -32,26 +19,41 @@ def _joined() -> Any:
     return distributed
 
 
-def gather(value: T) -> list[T]:
-    if count() == 1:
-        return [value]
-    values = [value] * count()
-    _joined().all_gather_object(values, value)
-    return values
+@dataclass(frozen=True)
+class Ranks:
+    rank: int = 0
+    count: int = 1
+    local_rank: int | None = None  # Among the `local_count` ranks on this machine.
+    local_count: int = 1
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        """For a program's entry point. A library call shares its work only when told to."""
+        found = os.environ
+        if "MASTER_ADDR" not in found or "RANK" not in found or int(found.get("WORLD_SIZE", 1)) < 2:
+            return cls()
+        local = int(found.get("LOCAL_RANK", 0)), int(found.get("LOCAL_WORLD_SIZE", 1))
+        return cls(int(found["RANK"]), int(found["WORLD_SIZE"]), *local)
+
+    def share(self, total: int, of_rank: int | None = None) -> slice:
+        """A rank's part of `total` items. The parts differ by at most one and cover each once."""
+        number = self.rank if of_rank is None else of_rank
+        return slice(total * number // self.count, total * (number + 1) // self.count)
+
+    def gather(self, value: T) -> list[T]:
+        values = [value] * self.count
+        if self.count > 1:
+            _joined().all_gather_object(values, value)
+        return values
+
+    def exchange(self, array: Any) -> None:
+        """Fill each other rank's share of `array`, in place."""
+        if self.count > 1:
+            import torch
+
+            for source in range(self.count):
+                if (part := array[self.share(len(array), source)]).size:
+                    _joined().broadcast(torch.from_numpy(part), source)
 
 
-def exchange(array: Any) -> None:
-    """Fill each other rank's share of `array`, in place."""
-    if count() > 1:
-        import torch
-
-        for source in range(count()):
-            if (part := array[share(len(array), source)]).size:
-                _joined().broadcast(torch.from_numpy(part), source)
-
-
-def take_own_gpu() -> None:
-    import torch
-
-    if count() > 1 and torch.cuda.is_available():
-        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
+ALONE = Ranks()
