@@ -3,21 +3,34 @@
 import base64
 import hashlib
 import json
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 FORMAT_VERSION = 2
-MAX_SENTENCES = 1_000_000
+MAX_SENTENCES = 1_200_000  # To make: ImageNet-21k at 50 a class fits. The reader takes more.
 MAX_LEVEL = 63
 FINGERPRINT_BYTES = 6
 Name = Annotated[str, Field(min_length=1, max_length=1000)]
+_NOT_FINITE = bytes([*range(0x7C, 0x80), *range(0xFC, 0x100)])  # High bytes of inf and NaN.
+
+
+def _finite(packed: str) -> str:
+    high = base64.b64decode(packed)[1::2]
+    if high.translate(None, _NOT_FINITE) != high:
+        raise ValueError("a vector holds a value that is not a finite number")
+    return packed
+
+
+Item = TypeVar("Item")
+Many = Annotated[list[Item], Field(fail_fast=True)]  # A million faults must not fill the memory.
 Packed = Annotated[
     str,
     Field(
         pattern="^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$",
         description="Base64 of little-endian float16 values.",
     ),
+    AfterValidator(_finite),
 ]
 
 
@@ -36,8 +49,8 @@ class Sentence(Record):
 
 class BankClass(Record):
     name: Name
-    sentences: list[Sentence]
-    vectors: list[Packed] = Field(default=[], description="One for each of the bank's fits.")
+    sentences: Many[Sentence]
+    vectors: Many[Packed] = Field(default=[], description="One for each of the bank's fits.")
 
     def counted(self) -> list[Sentence]:
         """The sentences that have a say in the score."""
@@ -60,7 +73,7 @@ class Group(Record):
     """Classes that were described against each other at one depth of a hierarchy."""
 
     depth: int = Field(ge=1, le=MAX_LEVEL)
-    classes: list[str]
+    classes: Many[str]
     summary: str | None = None
 
 
@@ -86,7 +99,7 @@ class SeenImages(Record):
 class Familiar(Record):
     """Where the images that a fit saw lie. An image far from every centre is unknown."""
 
-    centres: list[Packed] = Field(min_length=1)
+    centres: Many[Packed] = Field(min_length=1)
     threshold: float = Field(ge=-1, le=1, description="The least cosine to the nearest centre.")
 
 
@@ -108,7 +121,7 @@ class Provenance(Record):
     recipe: str | None = None
     llm: str | None = None
     llm_revision: str | None = None
-    questions: list[str] = []
+    questions: Many[str] = []
     settings: dict[str, JsonValue] = {}
     seed: int | None = None
     usage: Usage | None = None
@@ -127,9 +140,9 @@ class Bank(Record):
     dataset: Name
     hierarchy: LevelRule | None = None
     provenance: Provenance = Field(default_factory=Provenance)
-    tree: list[Group] = []
-    fits: list[Fit] = []
-    classes: list[BankClass] = Field(min_length=1)
+    tree: Many[Group] = []
+    fits: Many[Fit] = []
+    classes: Many[BankClass] = Field(min_length=1)
 
     @model_validator(mode="after")
     def _levels_need_a_rule(self) -> Self:

@@ -7,10 +7,12 @@ from collections import Counter
 from typing import Any
 
 from prompt_bank.bank import Bank, BankClass
-from prompt_bank.summary import fits_of, provenance_of
+from prompt_bank.summary import fits_of, models_of, provenance_of
+
+_Classes = dict[tuple[str, int], BankClass]  # By name, and by which of the namesakes it is.
 
 
-def _by_name(bank: Bank) -> dict[tuple[str, int], BankClass]:
+def _by_name(bank: Bank) -> _Classes:
     seen, entries = Counter[str](), {}
     for entry in bank.classes:
         entries[entry.name, seen[entry.name]] = entry
@@ -75,7 +77,7 @@ def diff(old: Bank, new: Bank) -> dict[str, Any]:
     shared = [key for key in after if key in before]
     was, now = _settings(old), _settings(new)
     sentences = [c for key in shared if (c := _class_changes(before[key], after[key]))]
-    return {
+    changes = {
         "same_digest": not sentences and list(before) == list(after) and old.digest == new.digest,
         "classes_added": [name for name, copy in after if (name, copy) not in before],
         "classes_removed": [name for name, copy in before if (name, copy) not in after],
@@ -83,4 +85,30 @@ def diff(old: Bank, new: Bank) -> dict[str, Any]:
         "sentences": sentences,
         "vectors": _moved_vectors(old, new),
         "settings": {k: [was.get(k), now.get(k)] for k in was | now if was.get(k) != now.get(k)},
+    }
+    return {"summary": _summary(old, new, changes)} | changes
+
+
+def _summary(old: Bank, new: Bank, changes: dict[str, Any]) -> dict[str, Any]:
+    """Counts. The sentences of a class that was added or removed count with it."""
+    per_class, turns = changes["sentences"], [moved["degrees"] for moved in changes["vectors"]]
+    before, after = _by_name(old), _by_name(new)
+
+    def count(kind: str, having: _Classes, lacking: _Classes) -> int:
+        whole = sum(len(entry.sentences) for key, entry in having.items() if key not in lacking)
+        return whole + sum(len(entry[kind]) for entry in per_class)
+
+    changed = {entry["class"] for entry in (*per_class, *changes["vectors"])}
+    return {
+        "classes": [len(old.classes), len(new.classes)],
+        "classes_added": len(changes["classes_added"]),
+        "classes_removed": len(changes["classes_removed"]),
+        "classes_changed": len(changed),
+        "sentences": [old.sentence_count, new.sentence_count],
+        "sentences_added": count("added", after, before),
+        "sentences_removed": count("removed", before, after),
+        "sentences_changed": sum(len(entry["changed"]) for entry in per_class),
+        "fitted_to": [models_of(old), models_of(new)],
+        "vectors_moved": len(turns),
+        "mean_degrees": round(sum(turns) / len(turns), 2) if turns else 0,
     }

@@ -54,6 +54,17 @@ def initialise(folder: Path, subdir: bool) -> None:
         config["core"]["analytics"] = False
 
 
+def interpolated(value: Any, variables: list[Any]) -> Any:
+    """`value` with each ${...} expanded from ./params.yaml and dvc.yaml's `vars`."""
+    from dvc.fs import localfs
+    from dvc.parsing.context import Context
+
+    with _reporting("cannot expand params.yaml"):
+        context = Context()
+        context.load_from_vars(localfs, variables, str(Path.cwd()), default="params.yaml")
+        return context.resolve(value, key="foreach")
+
+
 def tracking(root: Path, path: Path) -> Tracking | None:
     with _reporting("dvc status failed"), _open(root) as repo:
         for out in repo.index.outs:

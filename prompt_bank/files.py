@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import secrets
 import tempfile
 from collections.abc import Callable, Iterator
@@ -18,14 +19,18 @@ MAX_BYTES = 256 * 2**20
 MAX_JSON_VALUES = 10_000_000
 MAX_YAML_CHARACTERS, MAX_YAML_VALUES = 1_000_000, 200_000
 _BINARY_KINDS = {
-    **dict.fromkeys([".pt", ".pth", ".ckpt"], "a PyTorch file, which holds tensors, not sentences"),
-    **dict.fromkeys([".npy", ".npz", ".safetensors"], "a file of arrays, not of sentences"),
+    **dict.fromkeys([".pt", ".pth", ".ckpt"], "a PyTorch file, which holds tensors, not text"),
+    **dict.fromkeys([".npy", ".npz", ".safetensors"], "a file of arrays"),
     **dict.fromkeys([".pkl", ".pickle"], "a Python pickle"),
     **dict.fromkeys([".xlsx", ".xls", ".ods"], "a spreadsheet (save it as CSV)"),
     **dict.fromkeys([".zip", ".tar", ".gz", ".tgz"], "an archive (unpack it)"),
+    **dict.fromkeys([".bin", ".onnx", ".gguf", ".h5"], "a binary file, such as a model's weights"),
+    **dict.fromkeys([".pdf", ".doc", ".docx"], "a document"),
+    ".parquet": "a parquet file",
     **dict.fromkeys([".jpg", ".jpeg", ".png"], "an image"),
 }
 AnyPath = str | os.PathLike[str]
+PairsHook = Callable[[list[tuple[str, Any]]], Any]
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -36,49 +41,63 @@ def check_size(size: int, name: object) -> None:
 
 def decode(data: bytes, name: object) -> str:
     check_size(len(data), name)
+    if kind := _BINARY_KINDS.get(os.path.splitext(str(name))[1].lower()):
+        raise CuplError(f"{name} is {kind}; cupl needs a text file here")
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        if kind := _BINARY_KINDS.get(os.path.splitext(str(name))[1].lower()):
-            raise CuplError(f"{name} is {kind}; cupl needs a text file here") from None
         raise CuplError(f"{name} is not UTF-8 (byte {error.start}): save it as UTF-8") from None
 
 
-def read_text(path: AnyPath) -> str:
+def read_bytes(path: AnyPath) -> bytes:
     try:
         check_size(os.path.getsize(path), path)
         with open(path, "rb") as file:
-            return decode(file.read(MAX_BYTES + 1), path)
+            return file.read(MAX_BYTES + 1)
     except OSError as error:
         raise CuplError(f"cannot read {path}: {error.strerror}") from None
+
+
+def read_text(path: AnyPath) -> str:
+    return decode(read_bytes(path), path)
 
 
 def nonblank_lines(text: str) -> list[str]:
     return [line.strip() for line in text.splitlines() if line.strip()]
 
 
-def read_json(path: AnyPath, pairs: Callable[[list[tuple[str, Any]]], Any] = dict) -> Any:
-    text = read_text(path)
-    if text.count(",") > MAX_JSON_VALUES:
-        raise CuplError(f"{path} has more than the limit of {MAX_JSON_VALUES:,} commas")
+def check_json_size(text: str, name: object) -> None:
+    """Before parsing: a short value takes many times its length in memory."""
+    if sum(map(text.count, ",[{")) > MAX_JSON_VALUES:
+        raise CuplError(f"{name} holds more than the limit of {MAX_JSON_VALUES:,} JSON values")
+
+
+def parse_json(text: str, name: object, pairs: PairsHook | None = None) -> Any:
+    check_json_size(text, name)
     try:
         value = json.loads(text, object_pairs_hook=pairs)
-        json.dumps(value, ensure_ascii=False).encode()  # Refuses half a surrogate pair.
+        if re.search(r"\\u[dD]", text):
+            json.dumps(value, ensure_ascii=False).encode()  # Refuses half a surrogate pair.
     except (ValueError, RecursionError) as error:
-        raise CuplError(f"{path} is not valid JSON: {error}") from None
+        raise CuplError(f"{name} is not valid JSON: {error}") from None
     return value
+
+
+def read_json(path: AnyPath, pairs: PairsHook | None = None) -> Any:
+    return parse_json(read_text(path), path, pairs)
 
 
 def _expanded_size(node: Any, sizes: dict[int, int]) -> int:
     """How many values a YAML node stands for, once its aliases are written out."""
     if id(node) not in sizes:
         sizes[id(node)] = MAX_YAML_VALUES + 1  # What a node that holds itself counts as.
+        own = 1 + len(node.value) // 100 if node.id == "scalar" else 1  # Long text counts more.
         children = node.value if node.id == "sequence" else []
         if node.id == "mapping":
             if odd := next((key for key, _ in node.value if key.id != "scalar"), None):
                 raise ValueError(f"line {odd.start_mark.line + 1} has a {odd.id} as a key")
             children = [value for _, value in node.value]
-        sizes[id(node)] = 1 + sum(_expanded_size(child, sizes) for child in children)
+        sizes[id(node)] = own + sum(_expanded_size(child, sizes) for child in children)
     return sizes[id(node)]
 
 
@@ -93,7 +112,7 @@ def parse_yaml(text: str, name: object) -> Any:
         root = yaml.compose(text)
         if root is None or _expanded_size(root, {}) <= MAX_YAML_VALUES:
             return root and yaml.constructor.construct_document(root)
-    except (YAMLError, ValueError, TypeError, RecursionError) as error:
+    except (YAMLError, ValueError, TypeError, LookupError, RecursionError) as error:
         raise CuplError(f"{name} is not valid YAML: {' '.join(str(error).split())}") from None
     raise CuplError(f"{name} expands to more than the limit of {MAX_YAML_VALUES:,} values")
 

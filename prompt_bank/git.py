@@ -8,6 +8,10 @@ from prompt_bank.errors import CuplError
 from prompt_bank.privacy import without_credentials
 
 
+class Interrupted(CuplError):
+    """git was killed, so what it had begun elsewhere may still go through."""
+
+
 class Git:
     """git in a folder. `variables` are set for each command, and so for the user's hooks."""
 
@@ -19,11 +23,14 @@ class Git:
     ) -> subprocess.CompletedProcess[bytes]:
         command = ["git", "-C", str(self.folder), *map(str, arguments)]
         try:
-            return subprocess.run(
+            done = subprocess.run(
                 command, input=given, capture_output=True, env=os.environ | self.variables
             )
         except FileNotFoundError:
             raise CuplError("git is not installed") from None
+        if done.returncode < 0:
+            raise Interrupted(f"git {arguments[0]} was interrupted: run the same command again")
+        return done
 
     def output(self, *arguments: object, given: bytes = b"") -> bytes:
         done = self._call(arguments, given)

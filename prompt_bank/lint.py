@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from prompt_bank.bank import Bank, BankClass, Sentence
+from prompt_bank.bank import Bank, BankClass, Provenance, Sentence
 from prompt_bank.errors import CuplError, quoted
 from prompt_bank.names import spaced
+from prompt_bank.privacy import public_provenance
 
 CONTEXT_TOKENS = 75  # CLIP's 77, less its start and end tokens.
 # CLIP's tokenizer starts a new token at each of these, so their count never overstates.
@@ -19,6 +20,7 @@ class Finding(NamedTuple):
     kind: str
     class_name: str
     text: str | None = None
+    nearer: str | None = None  # The class that the sentence describes better.
 
 
 def _checked(entry: BankClass) -> Iterator[tuple[Sentence, str | None]]:
@@ -38,13 +40,26 @@ def _checked(entry: BankClass) -> Iterator[tuple[Sentence, str | None]]:
         yield sentence, fault
 
 
-def lint(bank: Bank) -> list[Finding]:
-    names = Counter(map(spaced, bank.class_names))
-    findings = [
+def outdated_fits(bank: Bank) -> list[Finding]:
+    return [
         Finding("edited-after-fitting", bank.name, f"its vectors for {fit.model} ignore the edit")
         for fit in bank.fits
         if fit.sentences != bank.sentences_digest
     ]
+
+
+def _equal_vectors(bank: Bank) -> Iterator[Finding]:
+    """Of two classes with one vector, the later is never predicted."""
+    for number, fit in enumerate(bank.fits):
+        first: dict[str, BankClass] = {}
+        for entry in bank.classes:
+            if (other := first.setdefault(entry.vectors[number], entry)) is not entry:
+                yield Finding("shared-vector", entry.name, f"as {other.name}, for {fit.model}")
+
+
+def lint(bank: Bank) -> list[Finding]:
+    names = Counter(map(spaced, bank.class_names))
+    findings = [*outdated_fits(bank), *_equal_vectors(bank)]
     for entry in bank.classes:
         if names[spaced(entry.name)] > 1:
             findings.append(Finding("shared-name", entry.name))
@@ -54,12 +69,18 @@ def lint(bank: Bank) -> list[Finding]:
     return findings
 
 
-def fix(bank: Bank, name: str) -> Bank:
-    """A child bank without empty and repeated sentences, and with over-long ones cut."""
+def fix(bank: Bank, name: str, strays: Iterable[Finding] = ()) -> Bank:
+    """A child bank without empty, repeated and stray sentences, and with over-long ones cut.
+
+    Fitted vectors stay as they are, and so does a fitted bank's score.
+    """
+    unwanted = {(stray.class_name, stray.text) for stray in strays}
     classes = []
     for entry in bank.classes:
         kept = []
         for sentence, fault in _checked(entry):
+            if (entry.name, sentence.text) in unwanted:
+                continue
             if fault == "over-long":
                 end = list(_PIECE.finditer(sentence.text))[CONTEXT_TOKENS - 1].end()
                 kept.append(sentence.model_copy(update={"text": sentence.text[:end]}))
@@ -70,10 +91,11 @@ def fix(bank: Bank, name: str) -> Bank:
         classes.append(entry.model_copy(update={"sentences": kept}))
     if emptied := [entry.name for entry in classes if not entry.counted()]:
         raise CuplError(f"fixing would leave no sentence for {quoted(emptied)}")
-    settings = bank.provenance.settings | {"linted": True}
-    origin = bank.provenance.model_copy(
-        update={"parent": bank.digest, "edited": False, "job": None, "settings": settings}
-    )
+    parent = bank.digest
+    origin = Provenance.model_validate(public_provenance(dict(bank.provenance)))
+    origin.parent, origin.edited, origin.job = parent, False, None
+    origin.settings = origin.settings | {"linted": parent}
     child = bank.model_copy(update={"name": name, "classes": classes, "provenance": origin})
-    child.fits = [fit.model_copy(update={"sentences": child.sentences_digest}) for fit in bank.fits]
+    if bank.fits and not outdated_fits(bank):
+        child.fits = [f.model_copy(update={"sentences": child.sentences_digest}) for f in bank.fits]
     return child

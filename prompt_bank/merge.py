@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from pydantic import JsonValue
 
-from prompt_bank.bank import Bank, Provenance
+from prompt_bank.bank import Bank, Group, Provenance
 from prompt_bank.errors import CuplError
 from prompt_bank.matching import classes_of, positions
+from prompt_bank.privacy import public_model
 
 
 def _check_mergeable(bank: Bank, first: Bank) -> None:
@@ -16,44 +17,62 @@ def _check_mergeable(bank: Bank, first: Bank) -> None:
             "merge its parent, and refine the result"
         )
     if bank.hierarchy != first.hierarchy:
-        raise CuplError(f"{first.name} and {bank.name} are scored by different rules")
+        raise CuplError(
+            f"{first.name} and {bank.name} are scored by different rules, so their classes' scores "
+            "cannot be compared: merge flat banks, or hierarchies with one lambda and tau"
+        )
+
+
+def _without(tree: list[Group], names: set[str]) -> list[Group]:
+    groups = ((group, [name for name in group.classes if name not in names]) for group in tree)
+    return [group.model_copy(update={"classes": kept}) for group, kept in groups if kept]
+
+
+def _joined(banks: Sequence[Bank], field: str) -> str | None:
+    values = filter(None, (getattr(bank.provenance, field) for bank in banks))
+    return ", ".join(dict.fromkeys(map(public_model, values))) or None
 
 
 def merge(banks: Sequence[Bank], name: str) -> Bank:
     """A replaced class keeps its place and spelling; a new one goes to the end."""
     first = banks[0]
-    classes, names = list(first.classes), classes_of(first)
+    classes, names, tree = list(first.classes), classes_of(first), first.tree
     replaced: list[JsonValue] = []
     added: list[JsonValue] = []
     for bank in banks:
         _check_mergeable(bank, first)
     for bank in banks[1:]:
-        theirs = classes_of(bank)
+        theirs, taken = classes_of(bank), set[int]()
         for entry, own, places in zip(bank.classes, theirs, positions(theirs, names), strict=True):
-            if len(places) > 1:
-                raise CuplError(f"{first.name} has {entry.name!r} twice: which is to be replaced?")
+            if len(places) > 1 or taken.intersection(places):
+                raise CuplError(
+                    f"{entry.name!r} is twice in one bank and once in another: "
+                    "which is to replace which? Give the two their own names"
+                )
+            if not any(sentence.text.strip() for sentence in entry.counted()):
+                raise CuplError(f"{bank.name} has no sentence for {entry.name!r}")
+            taken.update(places)
             if places:
                 classes[places[0]] = entry.model_copy(update={"name": classes[places[0]].name})
+                replaced.append(classes[places[0]].name)
             else:
-                classes, names = [*classes, entry], [*names, own]
-            (replaced if places else added).append(entry.name)
+                classes.append(entry)
+                names.append(own)
+                added.append(entry.name)
+        tree = _without(tree, {classes[place].name for place in taken}) + bank.tree
 
-    def joined(field: str) -> str | None:
-        values = (getattr(bank.provenance, field) for bank in banks)
-        return ", ".join(dict.fromkeys(filter(None, values))) or None
-
-    settings = {
-        k: v for k, v in first.provenance.settings.items() if k in ("templates", "language")
-    }
+    kept = first.provenance.settings
+    settings = {key: kept[key] for key in ("templates", "language") if key in kept}
     settings |= {"merged": [bank.digest for bank in banks], "replaced": replaced, "added": added}
     if ids := {entry.wordnet_id: entry.name for entry in names if entry.wordnet_id}:
-        settings["wordnet_ids"] = dict(ids)
+        settings["wordnet_ids"] = {**ids}
     origin = Provenance(
         recipe="merge",
         parent=first.digest,
         settings=settings,
-        llm=joined("llm"),
-        source=joined("source"),
-        licence=joined("licence"),
+        llm=_joined(banks, "llm"),
+        source=_joined(banks, "source"),
+        licence=_joined(banks, "licence"),
     )
-    return first.model_copy(update={"name": name, "classes": classes, "provenance": origin})
+    update = {"name": name, "classes": classes, "tree": tree, "provenance": origin}
+    return first.model_copy(update=update)

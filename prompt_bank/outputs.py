@@ -25,20 +25,23 @@ def opens_with(*openings: str, within: int = 0) -> Objection:
     return check
 
 
-def _holds(folder: Path, path: Path) -> bool:
-    """By the files themselves, so that neither links nor letter case can hide it."""
-    if not folder.exists():
-        return False
-    places = (path.resolve(), *path.resolve().parents)
-    return any(place.exists() and place.samefile(folder) for place in places)
+def _identity(path: AnyPath) -> tuple[int, int] | None:
+    """The file itself, so that neither links nor letter case can hide it."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
 
 
 def keep_apart(targets: Iterable[AnyPath], inputs: Iterable[AnyPath | None]) -> None:
-    sources = [Path(source) for source in inputs if source]
-    for target in map(Path, targets):
-        for source in sources:
-            if _holds(source, target):
-                where = f"inside {source}," if source.is_dir() else "a file"
+    sources = {_identity(source): source for source in inputs if source}
+    sources.pop(None, None)
+    for target in targets:
+        whole = Path(os.path.realpath(target))
+        for place in (whole, *whole.parents):
+            if source := sources.get(_identity(place)):
+                where = f"inside {source}, a folder" if place.is_dir() else "a file"
                 raise CuplError(f"{target} is {where} that this command reads: write elsewhere")
 
 

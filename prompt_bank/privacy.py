@@ -32,5 +32,6 @@ def public_model(name: str) -> str:
 
 
 def public_provenance(origin: dict[str, Any]) -> dict[str, Any]:
-    named = {key: origin[key] for key in ("llm", "source") if isinstance(origin.get(key), str)}
-    return origin | {key: public_model(name) for key, name in named.items()}
+    """The first release recorded some of these as they were typed."""
+    named = {key: origin.get(key) for key in ("recipe", "llm", "source")}
+    return origin | {key: public_model(n) for key, n in named.items() if isinstance(n, str)}

@@ -16,6 +16,18 @@ _KINDS |= {"carnivore", "herbivore", "dog", "cat", "snake", "lizard", "songbird"
 _KINDS |= {"plant", "shrub", "herb", "fungus", "vegetable", "vehicle", "aircraft", "boat", "ship"}
 _KINDS |= {"car", "truck", "building", "tool", "device", "machine", "instrument", "appliance"}
 _KINDS |= {"garment", "dish", "dessert", "drink", "type", "kind", "breed", "species", "member"}
+_KINDS |= {"canine", "feline", "raptor", "ungulate", "ape", "monkey", "whale", "frog", "spider"}
+_KINDS |= {"beetle", "butterfly", "invertebrate", "organism", "omnivore", "scavenger", "swimmer"}
+_KINDS |= {"wader", "waterfowl", "waterbird", "pet", "perennial", "conifer", "succulent", "vine"}
+_KINDS |= {"vessel", "sailboat", "airliner", "airplane", "sedan", "weapon", "utensil", "toy"}
+_KINDS |= {"food", "beverage", "soup", "stew", "pastry", "sport", "person", "variety", "relative"}
+_QUALITIES = {"black", "white", "grey", "gray", "brown", "red", "orange", "yellow", "green", "blue"}
+_QUALITIES |= {"purple", "pink", "tan", "dark", "light", "large", "small", "big", "tall", "long"}
+_QUALITIES |= {"short", "round", "slender", "medium", "sized", "very", "mostly", "and", "or", "to"}
+_PARTICIPLES = {"used", "made", "found", "known", "covered", "shaped", "native", "similar"}
+_AFTER_THE_NOUN = re.compile(
+    r"\s(?:with|that|which|of|in|on|for|from|like|as|at|by|near|found|native)\b|[(;]"
+)
 
 
 def _ends_sentence(word: str, following: str) -> bool:
@@ -50,10 +62,15 @@ def first_sentence(text: str, name: str = "") -> str:
     return text[: sentence_end(text, name)].strip()
 
 
-def _is_a_kind(feature: str) -> bool:
-    """`a river mammal` says what something is; `a mammal's tail` says what it has."""
-    head = re.split(r"\b(?:with|that|which|of|in|on|for|from)\b|[,(]", feature.lower())[0].split()
-    return len(head) > 1 and head[0] in ("a", "an") and head[-1].rstrip(".") in _KINDS
+def _says_what_it_is(name: str, feature: str) -> bool:
+    """`a river mammal` and `black or brown` do; `a mammal's tail` says what it has."""
+    head = _AFTER_THE_NOUN.split(feature.lower())[0]
+    words = re.findall(r"[\w']+", head)
+    if words and set(words) <= _QUALITIES:
+        return True
+    last = {part.split()[-1].rstrip(".") for part in head.split(",") if part.strip()}
+    own = name.lower().split()[-1:] if words[:1] in (["a"], ["an"]) else []
+    return bool(last & _KINDS.union(own))
 
 
 def feature_sentence(name: str, feature: str) -> str:
@@ -61,5 +78,5 @@ def feature_sentence(name: str, feature: str) -> str:
     first = feature.partition(" ")[0].lower()
     if first in _VERBS:
         return f"{name}, which {feature}"
-    says_what = first in ("used", "made", "found", "known") or _is_a_kind(feature)
+    says_what = first in _PARTICIPLES or _says_what_it_is(name, feature)
     return f"{name}, which {'is' if says_what else 'has'} {feature}"

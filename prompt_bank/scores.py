@@ -4,21 +4,26 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, RootModel
+from pydantic import BaseModel, ConfigDict, RootModel
 
-from prompt_bank import files
+from prompt_bank import files, privacy
 
 
 class Score(BaseModel):
     """Shares from 0 to 1. Keys that a later release adds are ignored."""
 
+    model_config = ConfigDict(allow_inf_nan=False, defer_build=True)
+
     prompts: str
     bank_digest: str
+    variant: str = ""  # Of a row that is not the bank as it is: `+standard` or `-flat`.
     dataset: str
     split: str
+    language: str = "en"
     images: int
     model: str
     pretrained: str
+    precision: str = "fp32"
     metric: str
     score: float
     gain: float | None = None  # Over the standard templates, with its 95% interval.
@@ -26,14 +31,24 @@ class Score(BaseModel):
     high: float | None = None
     unlabelled_images: int = 0
     labelled_images: int = 0
+    scored_images_seen: int = 0
+    dropped_classes: int = 0
 
 
 Scores = RootModel[dict[str, list[Score]]]  # By the bank's name.
 
 
 def score_of(result: dict[str, Any], source: object) -> Score:
-    gain = result.get("difference") or {}
-    return files.validated(Score, result | gain | {"gain": gain.get("value")}, source)
+    """`difference` may be from another bank, but the first release wrote nothing else."""
+    from_standard = result.get("baseline") in (None, "standard") and result.get("difference")
+    gain = result.get("over_standard") or from_standard
+    gain = gain if isinstance(gain, dict) else {}
+    found = {"gain": gain.get("value"), "low": gain.get("low"), "high": gain.get("high")}
+    score = files.validated(Score, result | found, source)
+    score.variant = score.prompts.removeprefix(str(result.get("bank")))
+    for key in ("dataset", "model", "pretrained"):
+        setattr(score, key, privacy.public_model(getattr(score, key)))
+    return score
 
 
 def in_results(paths: Iterable[Path], bank: str | None = None) -> list[Score]:
@@ -53,7 +68,7 @@ def committed_path(project: Path, job: str) -> Path:
 
 def of_pipeline(project: Path, bank: str) -> list[Score]:
     """What a project's pipeline last recorded for `banks/BANK.json`, whichever version that was."""
-    found = in_results((project / "results" / bank).glob("*.json"), bank)
+    found = []
     for path in sorted((project / "metrics").glob("*.scores")):
         found += files.validated(Scores, files.read_json(path), path).root.get(bank, [])
-    return found
+    return found or in_results((project / "results" / bank).glob("*.json"), bank)

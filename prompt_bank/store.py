@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -39,10 +39,15 @@ def dumps(bank: Bank) -> str:
     return opening + ',\n "classes": [\n' + ",\n".join(blocks) + "\n ]\n}\n"
 
 
-def _parse(text: str, name: object) -> tuple[Bank, bool]:
-    """The bank, and whether its seal is intact."""
+def _check_counts(text: str, name: object) -> None:
     if text.count("{") > _MAX_RECORDS:
         raise CuplError(f"{name} holds more than the limit of {_MAX_RECORDS:,} sentences")
+    files.check_json_size(text, name)
+
+
+def _parse(text: str, name: object) -> tuple[Bank, bool]:
+    """The bank, and whether its seal is intact."""
+    _check_counts(text, name)
     try:
         stored = BankFile.model_validate_json(text, strict=True)
     except ValidationError as error:
@@ -96,21 +101,38 @@ def maker(bank: Bank) -> str | None:
     """The command that wrote a bank."""
     origin = bank.provenance
     recipe = (origin.recipe or "").partition(":")[0]
-    if recipe in ("refine", "merge") and not origin.settings.get("linted"):
+    if origin.parent and origin.settings.get("linted") == origin.parent:
+        return "lint"
+    if recipe in ("refine", "merge"):
         return recipe
-    if origin.parent:
+    if origin.parent:  # The first release's `lint --fix` left no mark but this.
         return "lint"
     return "import" if recipe == "import" else "generate" if recipe else None
 
 
-def earlier_output(command: str, dataset: str, class_names: list[str]) -> outputs.Objection:
-    """Accepts what `command` wrote to that very path before, about much the same classes."""
+def has_alike_classes(bank: Bank, class_names: Iterable[str]) -> bool:
+    ours, theirs = set(class_names), set(bank.class_names)
+    return 2 * len(ours & theirs) >= min(len(ours), len(theirs))
+
+
+def earlier_output(
+    command: str,
+    dataset: str,
+    class_names: list[str],
+    source: str | None = None,
+    digest: str | None = None,
+) -> outputs.Objection:
+    """Accepts what `command` wrote to that very path before, on the same subject.
+
+    That is much the same classes, or the same `dataset` (and `source`, if one is given).
+    A bank that has the `digest` of the one to be written is accepted whatever wrote it.
+    """
 
     def wanted(bank: Bank, path: Path) -> bool:
-        ours, theirs = set(class_names), set(bank.class_names)
-        alike = 2 * len(ours & theirs) >= min(len(ours), len(theirs))
-        subject = bank.provenance.source if command == "import" else bank.dataset
-        return bank.name == path.stem and maker(bank) == command and (alike or subject == dataset)
+        same_subject = bank.dataset == dataset and source in (None, bank.provenance.source)
+        related = same_subject or has_alike_classes(bank, class_names)
+        ours = (maker(bank) == command and related) or (digest and digest == bank.digest)
+        return bank.name == path.stem and bool(ours)
 
     return objection(wanted)
 
@@ -118,8 +140,10 @@ def earlier_output(command: str, dataset: str, class_names: list[str]) -> output
 def save(bank: Bank, path: files.AnyPath, force: bool = False) -> None:
     """Write a bank atomically. Only `force` replaces a hand-edited bank or another kind of file."""
     outputs.claim({path: objection()}, force=force)
-    content = dumps(bank).encode()
+    text = dumps(bank)
+    content = text.encode()
     files.check_size(len(content), f"the bank for {path}")
+    _check_counts(text, f"the bank for {path}")  # Write nothing that cannot be read again.
     files.write(path, content)
 
 

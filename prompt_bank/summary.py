@@ -21,10 +21,20 @@ def _kind(bank: Bank) -> str:
     return "weighted" if weighted else "flat"
 
 
+def models_of(bank: Bank) -> list[str]:
+    """The models that it is fitted to, by name."""
+    return [_model_name(fit.get("model", ""), fit.get("pretrained", "")) for fit in bank.fitted_to]
+
+
+def _model_name(model: str, pretrained: str) -> str:
+    return f"{privacy.public_model(model)} {privacy.public_name(pretrained)}".strip()
+
+
 def fits_of(bank: Bank) -> dict[str, Any]:
     return {
-        f"{fit.model} {fit.pretrained}".strip(): {
+        _model_name(fit.model, fit.pretrained): {
             "weights": fit.weights,
+            "width": fit.width,
             "temperature": round(1 / fit.scale, 5),
             "unknown_by": "its images" if fit.familiar else "unrelated names",
         }

@@ -1,120 +1,133 @@
-"""Commands on bank files. None of them loads torch."""
+"""Commands on bank files. Only `lint --model` loads torch."""
 
-from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
-from cupl_plugin.cli import options, printing
+from cupl_plugin import progress
+from cupl_plugin.cli import bank_text, options, printing
 
-commands = click.Group()
-FORMATS = ["cupl", "clip_benchmark", "descriptors", "tree", "articles"]
-_FINDINGS_SHOWN = 20
+if TYPE_CHECKING:
+    from cupl_plugin.settings import ClipSpec, ImportSpec, PullSpec
+
+commands = options.group()
+_repo = options.of("PullSpec", "place", only=["repo"])
+_REFIT = "To change that, mend its parent and run `cupl refine` again."
 
 
 @commands.command("import")
-@click.argument("file")
-@click.option("--format", required=True, type=click.Choice(FORMATS))
+@click.argument("file", metavar="FILE_OR_URL")
+@options.of("ImportSpec", "spec", without=["import"], required=["format"])
 @click.option("--dataset", required=True, help="The dataset that the sentences describe.")
-@click.option("--source", help="Where the file comes from. [default: its name]")
-@click.option("--licence", "--license", "licence", help="The file's licence.")
 @options.output_bank
 @options.force
-def import_(file: str, output: str, force: bool, **settings: Any) -> None:
+def import_(file: str, spec: "ImportSpec", dataset: str, output: str, force: bool) -> None:
     """Make a bank from a published prompt file."""
-    from prompt_bank import save
+    from prompt_bank import outputs, store
     from prompt_bank.importers import import_bank
 
-    bank = import_bank(file, name=Path(output).stem, **settings)
-    save(bank, output, force)
+    outputs.claim({output: store.objection()}, [file], force)
+    name = Path(output).stem
+    bank = import_bank(file, spec.format, dataset, name, spec.source, spec.licence, spec.sha256)
+    origin = bank.provenance
+    ours = store.earlier_output("import", bank.dataset, bank.class_names, origin.source)
+    outputs.claim({output: ours}, force=force)  # Only the file tells what this one is about.
+    store.save(bank, output, force=True)
     printing.wrote(bank, output)
+    if not spec.sha256 and (checksum := origin.settings.get("sha256")):
+        progress.note(f"A URL's content can change. To pin this one, pass --sha256 {checksum}")
 
 
 @commands.command()
 @click.argument("bank")
+@_repo
 @options.as_json
-def show(bank: str, as_json: bool) -> None:
+def show(bank: str, place: "PullSpec", as_json: bool) -> None:
     """Summarise a bank, its provenance and its tree."""
-    from prompt_bank import load
-    from prompt_bank.diff import flattened
+    from prompt_bank.registry import banks_named
     from prompt_bank.summary import outline, summarise
 
-    loaded = load(bank)
+    [(release, loaded)] = banks_named(place.repo, [bank])
     summary = summarise(loaded)
     if as_json:
-        return printing.as_json(summary)
-    del summary["tree"]
-    origin = summary.pop("provenance")
-    fields = flattened(summary | origin)
-    width = max(map(len, fields))
-    for key, value in fields.items():
-        values = value if isinstance(value, list) else [value]
-        printing.lines(f"{'' if n else key:{width}}  {item}" for n, item in enumerate(values))
+        return printing.as_json(summary | ({"release": release.model_dump()} if release else {}))
+    printing.lines(bank_text.fields(summary))
     if loaded.tree:
         printing.lines(["", "tree", *outline(loaded.tree)])
+    if release:
+        printing.lines(["", *bank_text.published(release)])
 
 
 @commands.command()
 @click.argument("old")
 @click.argument("new")
+@_repo
 @options.as_json
-def diff(old: str, new: str, as_json: bool) -> None:
-    """Show changes in classes, sentences and settings."""
-    from prompt_bank import load
+def diff(old: str, new: str, place: "PullSpec", as_json: bool) -> None:
+    """Summarise the changes between two banks, then list them."""
     from prompt_bank.diff import diff
+    from prompt_bank.registry import banks_named
 
-    changes = diff(load(old), load(new))
+    releases, banks = zip(*banks_named(place.repo, [old, new]), strict=True)
+    changes = diff(*banks)
     if as_json:
-        return printing.as_json(changes)
-    shown = [f"{key}: {was!r} -> {now!r}" for key, (was, now) in changes["settings"].items()]
-    shown += [f"+ class {name}" for name in changes["classes_added"]]
-    shown += [f"- class {name}" for name in changes["classes_removed"]]
-    shown += ["the classes are in another order"] * changes["classes_reordered"]
-    for entry in changes["sentences"]:
-        own = [f"  - {text}" for text in entry["removed"]] + [f"  + {t}" for t in entry["added"]]
-        for change in entry["changed"]:
-            moved = [k for k in ("level", "weight") if change[k][0] != change[k][1]]
-            how = ", ".join(f"{key} {change[key][0]:g} -> {change[key][1]:g}" for key in moved)
-            own.append(f"  ~ {change['text']} ({how})")
-        shown += [entry["class"], *(own or ["  the same sentences in another order"])]
-    printing.lines(shown + ["Same digest: the two score alike."] * changes["same_digest"])
+        dumped = [release and release.model_dump() for release in releases]
+        return printing.as_json(changes | ({"releases": dumped} if place.repo else {}))
+    printing.lines(bank_text.change_summary(changes))
+    printing.lines(line for r in releases if r for line in bank_text.published(r))
+    if details := bank_text.change_details(changes):
+        printing.lines(["", *details])
 
 
 @commands.command()
 @click.argument("bank")
+@options.of(
+    "ClipSpec",
+    "clip",
+    without=["batch_size", "num_workers"],
+    helps={"model": "Also find the sentences that this model puts nearer another class, or none."},
+)
 @options.flag("--fix", "Write a cleaned child bank.")
 @click.option("--output", metavar="BANK", help="For --fix. [default: STEM-clean.json]")
 @options.force
 @options.as_json
-def lint(bank: str, fix: bool, output: str | None, force: bool, as_json: bool) -> None:
-    """Find empty, repeated and over-long sentences, and classes that share a name.
+def lint(
+    bank: str, clip: "ClipSpec", fix: bool, output: str | None, force: bool, as_json: bool
+) -> None:
+    """Find empty, repeated, over-long and stray sentences, and classes that share a name.
 
     Without --fix, the exit status is 1 if anything was found.
     """
     import prompt_bank.lint
+    from prompt_bank import outputs, store
 
     if output and not fix:
         raise click.UsageError("--output goes with --fix")
-    loaded = prompt_bank.load(bank)
-    findings = prompt_bank.lint.lint(loaded)
-    counts = Counter(finding.kind for finding in findings)
-    target = Path(output or Path(bank).with_stem(f"{Path(bank).stem}-clean"))
+    loaded = store.load(bank)
+    target = Path(output or Path(bank).with_name(f"{Path(bank).stem}-clean.json"))
     if fix:
-        cleaned = prompt_bank.lint.fix(loaded, target.stem)
-        prompt_bank.save(cleaned, target, force)
+        plain = prompt_bank.lint.fix(loaded, target.stem).digest
+        ours = store.earlier_output("lint", loaded.dataset, loaded.class_names, digest=plain)
+        outputs.claim({target: ours}, [bank], force)
+    strays = []
+    if clip.model or clip.pretrained:
+        from cupl_plugin.classifier.strays import strays_of
+
+        strays = strays_of(loaded, clip)
+    findings = prompt_bank.lint.lint(loaded) + strays
     if as_json:
-        listed = [dict(zip(("kind", "class", "text"), found, strict=True)) for found in findings]
-        printing.as_json({"counts": counts, "findings": listed})
+        printing.as_json(bank_text.findings_as_json(findings))
     else:
-        for kind, count in counts.items():
-            some = [finding for finding in findings if finding.kind == kind][:_FINDINGS_SHOWN]
-            printing.line(f"{kind}: {count:,}" + " (--json lists all)" * (count > len(some)))
-            printing.lines(f"  {name}" + f": {t!r}" * (t is not None) for _, name, t in some)
-        printing.lines([] if findings else ["Nothing found."])
-        if fix:
+        printing.lines(bank_text.findings(findings))
+    if fix:
+        cleaned = prompt_bank.lint.fix(loaded, target.stem, strays)
+        store.save(cleaned, target, force)
+        if not as_json:
             printing.wrote(cleaned, target)
-    if findings and not fix:
+        if cleaned.fits:
+            progress.note(f"It keeps its fitted vectors, and so its score. {_REFIT}")
+    elif findings:
         raise click.exceptions.Exit(1)
 
 
@@ -123,50 +136,29 @@ def lint(bank: str, fix: bool, output: str | None, force: bool, as_json: bool) -
 def seal(bank: str) -> None:
     """Give a bank that you edited by hand its new digest."""
     from prompt_bank import seal
+    from prompt_bank.lint import outdated_fits
 
-    printing.wrote(seal(bank), bank)
-
-
-@commands.command()
-@click.argument("bank")
-@click.option("--version", required=True, metavar="X.Y.Z")
-@click.option("--remote", help="The git remote. [default: the branch's own, or origin]")
-def publish(bank: str, version: str, remote: str | None) -> None:
-    """Tag a committed bank as STEM@vX.Y.Z and push it."""
-    from prompt_bank.registry import publish
-
-    release = publish(bank, version, remote)
-    printing.line(f"Published {release.tag} at commit {release.commit[:12]}")
-
-
-@commands.command("list")
-@click.argument("repo")
-@options.as_json
-def list_(repo: str, as_json: bool) -> None:
-    """List the banks that a git repository has published."""
-    from prompt_bank.registry import list_banks
-
-    releases = list_banks(repo)
-    if as_json:
-        return printing.as_json([release.model_dump() for release in releases])
-    if not releases:
-        return printing.line("No bank is published there.")
-    headings = ["bank", "version", "dataset", "recipe", "LLM", "classes", "sentences", "bytes"]
-    rows = [
-        [r.full_name, f"v{r.version}", r.dataset, r.recipe, r.llm, r.classes, r.sentences, r.size]
-        for r in releases
-    ]
-    printing.table(headings, rows, right=range(5, 8))
+    sealed = seal(bank)
+    printing.wrote(sealed, bank)
+    if outdated_fits(sealed):
+        progress.note(f"Its fitted vectors score in place of its sentences. {_REFIT}")
 
 
 @commands.command()
-@click.argument("repo")
-@click.argument("name", metavar="NAME[@vX.Y.Z]")
+@click.argument("banks", nargs=-1, required=True, metavar="BANK BANK...")
 @options.output_bank
 @options.force
-def pull(repo: str, name: str, output: str, force: bool) -> None:
-    """Fetch a published bank, by default the newest version."""
-    from prompt_bank.registry import pull
+def merge(banks: tuple[str, ...], output: str, force: bool) -> None:
+    """Join banks: a later bank's classes replace an earlier one's."""
+    from prompt_bank import outputs, store
+    from prompt_bank.merge import merge
 
-    release = pull(repo, name, output, force)
-    printing.line(f"Wrote {output}: {release.tag}, commit {release.commit[:12]}, {release.digest}")
+    if len(banks) < 2:
+        raise click.UsageError("name two banks or more")
+    loaded = [store.load(path) for path in banks]
+    ours = store.earlier_output("merge", loaded[0].dataset, loaded[0].class_names)
+    outputs.claim({output: ours}, banks, force)
+    merged = merge(loaded, Path(output).stem)
+    store.save(merged, output, force)
+    printing.lines(bank_text.merged(merged))
+    printing.wrote(merged, output)

@@ -29,6 +29,7 @@ class Label(BaseModel):
     classes: int | None = None
     sentences: int | None = None
     size: int | None = None
+    fitted_to: list[str] = []
     note: str | None = None
     scores: list[Score] = []
 

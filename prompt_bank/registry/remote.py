@@ -3,75 +3,23 @@
 import posixpath
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from pathlib import Path
-
-from pydantic import ValidationError
 
 from prompt_bank import dvc_repo, files
 from prompt_bank.bank import Bank
 from prompt_bank.errors import CuplError, quoted
 from prompt_bank.git import Git
-from prompt_bank.registry.release import (
-    ANY_VERSION,
-    TAG,
-    Label,
-    Release,
-    checked_name,
-    checked_version,
-    version_order,
-)
-from prompt_bank.store import loads
-
-_FIELDS = "%(refname:strip=2) %(creatordate:unix) %(*objectname) %(objectname) %(contents:subject)"
-
-
-def _label(message: str) -> Label:
-    try:
-        return Label.model_validate_json(message)
-    except ValidationError:
-        return Label()  # A tag made by hand, or with DVC's own tools.
-
-
-def _releases(git: Git) -> list[Release]:
-    """Replays the tags in the order in which they were made."""
-    events = []
-    for line in git.run("for-each-ref", f"--format={_FIELDS}", "refs/tags").split("\n"):
-        tag, time, commit, plain, message = (line + "    ").split(" ", 4)
-        if parts := TAG.fullmatch(tag):
-            when = min(int(time or 0), 2**32)
-            # GTO numbers the tags of one second; a first registration has no number.
-            order = (
-                when,
-                int(parts["counter"] or 0),
-                bool(parts["cancel"] or not parts["version"]),
-            )
-            events.append((order, parts, commit or plain, message))
-    by_name: dict[object, dict[str, Release]] = {}
-    for (when, *_), parts, commit, message in sorted(events, key=lambda event: event[0]):
-        own = by_name.setdefault((parts["folder"], parts["name"]), {})
-        version, stage = parts["version"], parts["stage"]
-        if version and not parts["cancel"]:
-            day = datetime.fromtimestamp(when, UTC).date().isoformat()
-            place = {"name": parts["name"], "folder": parts["folder"], "version": version}
-            fields = dict(_label(message)) | place | {"commit": commit, "date": day}
-            own[version] = Release.model_validate(fields)
-            continue
-        for release in own.values():
-            if stage:
-                release.stages = [other for other in release.stages if other != stage]
-                release.stages += [stage] * (release.commit == commit and not parts["cancel"])
-            elif version in (None, release.version):
-                release.withdrawn = True
-    found = [release for own in by_name.values() for release in own.values()]
-    return sorted(found, key=lambda release: (release.full_name, version_order(release.version)))
+from prompt_bank.registry.artifacts import MANIFEST, listed_path
+from prompt_bank.registry.release import ANY_VERSION, Release, checked_name, checked_version
+from prompt_bank.registry.tags import releases_in
+from prompt_bank.store import load, loads
 
 
 class Remote:
     def __init__(self, address: str, git: Git) -> None:
-        self.address, self.git, self.releases = address, git, _releases(git)
+        self.address, self.git, self.releases = address, git, releases_in(git)
 
     def choose(self, wanted: str) -> Release:
         """`NAME@vX.Y.Z`, `NAME#STAGE`, or for `NAME` the newest that was not withdrawn."""
@@ -85,11 +33,12 @@ class Remote:
         current = [r for r in named if not r.withdrawn]
         if mark == "#":
             chosen, cause = [r for r in current if which in r.stages], f"has no stage {which}"
-        elif which in ("", "latest"):
+        elif which in ("", "latest", "greatest"):
             chosen = [r for r in current if "-" not in r.version.partition("+")[0]] or current
             cause = "has been withdrawn"
         else:
-            chosen = [r for r in named if r.version == checked_version(which, ANY_VERSION)]
+            version = checked_version(which, ANY_VERSION)
+            chosen = [r for r in named if r.version == version]
             cause = f"has no version {which}"
         if not chosen:
             raise CuplError(
@@ -105,13 +54,10 @@ class Remote:
         return self.git.output("cat-file", "blob", f"{commit}:{path}")
 
     def _artifact_path(self, release: Release) -> str:
-        manifest = posixpath.join(release.folder or "", "dvc.yaml")
-        text = files.decode(self._blob(release.commit, manifest) or b"", manifest)
-        try:
-            listed = files.parse_yaml(text, manifest)["artifacts"][release.name]["path"]
-            path: str = posixpath.normpath(posixpath.join(release.folder or "", listed))
-        except (KeyError, TypeError):
-            raise CuplError(f"{release.tag}: {manifest} does not list it under artifacts") from None
+        manifest = posixpath.join(release.folder or "", MANIFEST)
+        if not (listed := listed_path(self._blob(release.commit, manifest) or b"", release.name)):
+            raise CuplError(f"{release.tag}: {manifest} does not list it under artifacts")
+        path = posixpath.normpath(posixpath.join(release.folder or "", listed))
         if path.startswith(("/", "..")) or not path.isprintable():
             raise CuplError(f"{release.tag}: its path {path!r} leaves the repository")
         return path
@@ -145,7 +91,14 @@ def list_banks(repo: str) -> list[Release]:
         return remote.releases
 
 
-def fetch(repo: str, names: list[str]) -> list[tuple[Release, Bank]]:
+def fetch(repo: str, names: Sequence[str]) -> list[tuple[Release, Bank]]:
     """Published banks, without writing them anywhere."""
     with opened(repo) as remote:
         return [(release, remote.read(release)[0]) for release in map(remote.choose, names)]
+
+
+def banks_named(repo: str | None, names: Sequence[str]) -> list[tuple[Release | None, Bank]]:
+    """Files; or with `repo`, its published banks, but for names that end in `.json`."""
+    published = [name for name in names if repo and not name.lower().endswith(".json")]
+    found = dict(zip(published, fetch(repo, published), strict=True)) if repo and published else {}
+    return [found.get(name) or (None, load(name)) for name in names]
