@@ -1,7 +1,9 @@
 """Banks written by an LLM, with every reply kept."""
 
-from cupl_plugin.generate.asker import DryRun
-from cupl_plugin.generate.llm import LlmSpec
-from cupl_plugin.generate.run import Classes, classes_of, generate
+from cupl_plugin.datasets import Classes, classes_of
+from cupl_plugin.generate.llm import Backend, Reply, Request
+from cupl_plugin.generate.plan import DryRun
+from cupl_plugin.generate.run import generate
+from cupl_plugin.settings import LlmSpec
 
-__all__ = ["Classes", "DryRun", "LlmSpec", "classes_of", "generate"]
+__all__ = ["Backend", "Classes", "DryRun", "LlmSpec", "Reply", "Request", "classes_of", "generate"]

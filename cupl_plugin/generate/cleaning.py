@@ -6,7 +6,26 @@ from collections.abc import Iterator
 
 from prompt_bank.prose import sentence_end
 
-_THINKING = re.compile(r"<(think|thinking|reasoning)>.*?(</\1>|$)", re.S)
+_TAGS = "think|thinking|thought|reasoning"
+_THINKING = re.compile(
+    rf"<({_TAGS})>.*?(</\1>|\Z)|\[THINK\].*?(\[/THINK\]|\Z)"
+    r"|<\|channel\|?>(?:analysis|thought).*?(final<\|message\|>|<channel\|>|\Z)",
+    re.S,
+)
+# Some chat templates open the thinking in the prompt, so the reply only closes it.
+_THINKING_ENDS = re.compile(rf"</(?:{_TAGS})>|\[/THINK\]|final<\|message\|>|<channel\|>")
+_MUSING = re.compile(
+    r"\s*(?:(?:okay|ok|alright|hmm+|so|first|well)\b[,. ]*)*"
+    r"(?:(?:i|we) (?:need|have|should) to|the user (?:wants|asks|asked|is asking)|let me think)\b",
+    re.I,
+)
+_OPEN_ENDED = re.compile(
+    r"(?:,|(?<![\w'’-])(?:an?|the|and|or|but|with|of|is|are|has|have|its|their|that|which|to|as"
+    r"|in|on|at|by|for|from|into|than|very))$"
+)
+_OPENER = re.compile(r"(?:An?|The|It|Its|They|Their|This|These|There|In|You)\b")
+_WORDS_IN_A_HEADING = 5
+_FULL_STOP = re.compile(r"[.!。！][\"'”’)]*$")
 _INVISIBLE = re.compile(
     r"\x1b\[[0-9;]*[A-Za-z]|<\|\w+\|>|</?(?:s|p|b|i|br|li|ul|ol|em|strong) ?/?>"
     "|[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2066-\u2069\ufeff\ufffd]"
@@ -55,9 +74,37 @@ def _unquoted(text: str) -> str:
     return text
 
 
-def _lines(reply: str) -> Iterator[tuple[str, bool, bool]]:
-    """Each line of content, whether it is a list item, and whether a line break ended it."""
-    raw = _INVISIBLE.sub("", _THINKING.sub("", reply).replace("\r", "\n")).split("\n")
+def without_thinking(reply: str) -> str:
+    *thoughts, answer = _THINKING_ENDS.split(reply)
+    return "" if not thoughts and _MUSING.match(answer) else _THINKING.sub("", answer)
+
+
+def opens_in_thought(reply: str) -> bool:
+    """Whether it closes thinking that it never opened."""
+    return bool(_THINKING_ENDS.search(_THINKING.sub("", reply)))
+
+
+def _unwrapped(lines: list[str], prose: bool) -> list[str]:
+    """Joins a line to the one above where a sentence or a list item plainly runs on."""
+    joined = lines[:1]
+    for line in lines[1:]:
+        above, text = joined[-1].rstrip(), line.strip()
+        is_open = above and not re.search(r"[.!?:。！？][\"'”’)*]*$", above)
+        is_new = not text or _BULLET.match(line) or _DECORATION.match(text)
+        follows = text[:1].islower() and (prose or (line[0].isspace() and _BULLET.match(above)))
+        is_long = prose and not _BULLET.match(above) and above.count(" ") >= _WORDS_IN_A_HEADING
+        runs_on = follows or _OPEN_ENDED.search(above) or (is_long and not _OPENER.match(text))
+        if is_open and runs_on and not (is_new or _DECORATION.match(above.strip())):
+            joined[-1] = f"{above} {text}"
+        else:
+            joined.append(line)
+    return joined
+
+
+def _lines(reply: str, prose: bool = False) -> Iterator[tuple[str, bool, bool]]:
+    """Each line of content, whether it is a list item, and whether it has ended."""
+    text = without_thinking(reply).replace("\r\n", "\n").replace("\r", "\n")
+    raw = _unwrapped(_INVISIBLE.sub("", text).split("\n"), prose)
     for number, line in enumerate(raw):
         if _DECORATION.match(line.strip()):
             continue
@@ -65,8 +112,10 @@ def _lines(reply: str) -> Iterator[tuple[str, bool, bool]]:
         line = line[bullet.end() if bullet else 0 :].strip()
         label = _LABEL.match(line)
         line = _without_markup(line[label.end() if label else 0 :])
+        may_run_on = prose and number == len(raw) - 2 and not raw[-1].strip()
+        ended = number < len(raw) - 1 and not (may_run_on and not _FULL_STOP.search(line))
         if line:
-            yield line, bool(bullet), number < len(raw) - 1
+            yield line, bool(bullet), ended
 
 
 def _pieces(line: str, name: str) -> Iterator[tuple[str, bool]]:
@@ -86,7 +135,7 @@ def _pieces(line: str, name: str) -> Iterator[tuple[str, bool]]:
 
 def _first(reply: str, name: str) -> tuple[str | None, bool]:
     """The first real sentence, and whether more text could no longer change it."""
-    for line, _, line_ended in _lines(reply):
+    for line, _, line_ended in _lines(reply, prose=True):
         for piece, followed in _pieces(line, name):
             if _REFUSAL.search(piece):
                 return None, True
@@ -99,13 +148,21 @@ def has_sentence(reply: str, name: str) -> bool:
     return _first(reply, name)[1]
 
 
-def sentence(reply: str, name: str = "") -> str | None:
-    """The reply's first sentence, or None if it has none worth keeping."""
-    text = _first(reply, name)[0]
-    if not text:
+def sentence(reply: str, name: str = "", truncated: bool = False) -> str | None:
+    """The reply's first sentence, or None if it has no whole one worth keeping."""
+    text, settled = _first(reply, name)
+    if not text or _FULL_STOP.search(text):
+        return text and text[:2000]
+    if truncated and not settled:
         return None
     text = text[:2000].rstrip(" ,;:-")
-    return text if re.search(r"[.!。！][\"'”’)]*$", text) else f"{text}."
+    return None if _OPEN_ENDED.search(text) else f"{text}."
+
+
+def is_unfinished(reply: str) -> bool:
+    """Whether it is only thinking, nothing, or the start of one sentence."""
+    text = without_thinking(reply).strip()
+    return "\n" not in text and sentence_end(text) is None
 
 
 def items(reply: str, truncated: bool = False) -> list[str]:

@@ -1,24 +1,9 @@
 """What every LLM back end is asked, and what it answers."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from cupl_plugin.cache import key_of
-
-
-@dataclass(frozen=True)
-class LlmSpec:
-    """An LLM as the user names it (`hf:MODEL` or `openai:MODEL`), and the limits on asking it."""
-
-    name: str
-    base_url: str | None = None
-    endpoint: str | None = None  # "chat" or "completions"; found out if not given.
-    concurrency: int | None = None
-    timeout: float = 120
-    max_requests: int | None = None
-    offline: bool = False
-    dry_run: bool = False
 
 
 class Request(NamedTuple):
@@ -39,10 +24,11 @@ class Request(NamedTuple):
 
 class Reply(NamedTuple):
     text: str
-    prompt_tokens: int
-    completion_tokens: int
-    truncated: bool = False
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    truncated: bool = False  # By the token limit.
     ignored: str = ""  # The settings that the service would not take.
+    stopped: bool = False  # By us, as soon as it held enough.
 
 
 Deliver = Callable[[Request, Reply], None]
@@ -52,7 +38,7 @@ Enough = Callable[[Request, str], bool]  # Whether an unfinished reply holds all
 class Backend(Protocol):
     label: str  # For the bank: never a key, an address or a local path.
     revision: str | None
-    identity: list[str | None]
+    identity: list[str | None]  # Keys its replies in the cache.
 
     def complete(self, requests: Sequence[Request], deliver: Deliver, enough: Enough) -> None:
         """Call `deliver` with each reply as soon as it is there."""

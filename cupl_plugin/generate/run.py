@@ -2,133 +2,151 @@
 
 from contextlib import closing
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from cupl_plugin import stock
-from cupl_plugin.datasets import DatasetSpec, open_dataset
-from cupl_plugin.datasets.catalogue import family
-from cupl_plugin.encode.identity import ClipSpec
-from cupl_plugin.generate.asker import Asker, DryRun
-from cupl_plugin.generate.llm import LlmSpec
-from cupl_plugin.generate.methods import questions as flat
-from cupl_plugin.generate.methods import wordnet as definitions
-from cupl_plugin.generate.methods.hierarchy import TreeBuilder
-from cupl_plugin.recipes import Recipe, load_recipe
-from prompt_bank import Bank, CuplError, Provenance, files, save
-from prompt_bank.bank import LevelRule
-from prompt_bank.classfile import ClassName, read_classes
+from cupl_plugin import progress
+from cupl_plugin.cache import key_of
+from cupl_plugin.datasets import Classes
+from cupl_plugin.generate.asker import Asker
+from cupl_plugin.generate.backends import backend_for
+from cupl_plugin.generate.earlier import earlier_bank
+from cupl_plugin.generate.llm import Backend
+from cupl_plugin.generate.methods import meta, questions, wordnet
+from cupl_plugin.generate.plan import DryRun
+from cupl_plugin.recipes import Recipe, builtin_names, load_recipe
+from cupl_plugin.settings import ClipSpec, LlmSpec, RecipeSpec
+from prompt_bank import Bank, CuplError, Provenance, files, outputs, save, store
+from prompt_bank.bank import MAX_SENTENCES, LevelRule
 from prompt_bank.errors import quoted
-from prompt_bank.store import check_replaceable
+from prompt_bank.privacy import public_model
 
 _SAMPLING = {"instruction", "subject", "samples", "temperature", "max_tokens"}
-_FILTERS = {"punctuate_questions", "require_class_name", "plain_characters"}
+_FILTERS = {"punctuate_questions", "require_class_name", "plain_characters", "forbid_other_names"}
 
 
-class Classes(NamedTuple):
-    dataset: str
-    names: list[ClassName]
-    own: bool = False  # The user's own, whatever their file or folder is called.
-
-
-def classes_of(source: DatasetSpec | files.AnyPath, column: str | None = None) -> Classes:
-    """The classes of a dataset, or those listed in a file."""
-    if not isinstance(source, DatasetSpec):
-        return Classes(Path(source).stem, read_classes(source, column), own=True)
-    short = source.name.rpartition("/")[2]
-    by_name = source.root is None and source.name.startswith(("wds/", "vtab/"))
-    # A bank meets a dataset by name, so another copy's class list serves as well as its own.
-    if by_name and (packaged := stock.packaged_classes(short, source.language)):
-        return Classes(source.name, [ClassName(name) for name in packaged])
-    dataset = open_dataset(source)
-    ids = dataset.wordnet_ids or [None] * len(dataset.classes)
-    return Classes(dataset.name, list(map(ClassName, dataset.classes, ids)), dataset.own)
-
-
-def _with_imagenet_ids(classes: list[ClassName]) -> list[ClassName]:
-    names = [entry.name for entry in classes]
-    if names == stock.packaged_classes("imagenet1k"):
-        return list(map(ClassName, names, stock.imagenet_ids()))
-    return classes
-
-
-def _ask(asker: Asker, names: list[str], description: str | None, clip: ClipSpec) -> dict[str, Any]:
-    """The bank's fields that come from the LLM."""
-    recipe = asker.recipe
+def _origin(asker: Asker) -> Provenance:
+    recipe, backend = asker.recipe, asker.backend
     settings = recipe.model_dump(include=_SAMPLING)
     settings |= recipe.model_dump(include=_FILTERS, exclude_defaults=True)
-    origin = Provenance(recipe=recipe.name, seed=asker.seed)
+    if recipe.method == "hierarchy" and (tree := recipe.hierarchy):
+        settings |= tree.model_dump(include={"group_size", "threshold", "max_depth", "features"})
+    if recipe.method == "meta" and recipe.meta:
+        settings["meta"] = key_of(recipe.meta.model_dump()).hex()[:12]
+    settings["endpoint"] = asker.spec.endpoint or "auto"
+    if asker.spec.llm_bf16:
+        settings["precision"] = "bf16"
+    return Provenance(
+        recipe=recipe.name,
+        seed=asker.seed,
+        llm=public_model(backend.label),
+        llm_revision=backend.revision,
+        settings=settings,
+    )
+
+
+def _ask(
+    asker: Asker, classes: Classes, description: str | None, clip: ClipSpec, earlier: Path | None
+) -> dict[str, Any]:
+    """The bank's fields that come from the LLM."""
+    recipe, origin = asker.recipe, _origin(asker)
+    old = earlier_bank(earlier, origin) if earlier else None
+    names = [entry.name for entry in classes.names]
     fields: dict[str, Any] = {"provenance": origin}
     if recipe.method == "hierarchy" and (tree := recipe.hierarchy):
-        builder = TreeBuilder(asker, tree, clip)
+        from cupl_plugin.generate.methods.hierarchy import TreeBuilder
+
+        builder = TreeBuilder(asker, tree, clip, old)
         fields["classes"], fields["tree"] = builder.build(names)
         fields["hierarchy"] = LevelRule(base_weight=tree.base_weight, tolerance=tree.tolerance)
         origin.clip = builder.encoder.identity.public() if tree.max_depth else None
-        origin.questions = [tree.describe]
-        origin.questions += [tree.summarise, tree.describe_within, tree.compare] * bool(
-            tree.max_depth
-        )
-        settings |= tree.model_dump(include={"group_size", "threshold", "max_depth", "features"})
+        deeper = [tree.summarise, tree.describe_within, tree.compare]
+        origin.questions = [tree.describe, *deeper * bool(tree.max_depth)]
     else:
         if recipe.method == "meta" and recipe.meta:
             if not description:
                 raise CuplError("the recipe meta needs --description, a line about the images")
-            origin.questions = flat.write_questions(asker, recipe.meta, description)
-            settings["description"] = description
+            origin.questions = meta.write_questions(asker, recipe.meta, description, old)
+            origin.settings["description"] = description
         else:
             origin.questions = recipe.question_templates()
-        fields["classes"] = flat.describe(asker, names, origin.questions)
-    if ignored := {name for reply in asker.replies.values() for name in reply.ignored.split()}:
-        settings["refused_by_service"] = sorted(ignored)
-    origin.llm, origin.llm_revision = asker.backend.label, asker.backend.revision
-    origin.settings, origin.usage = settings, asker.usage()
+        if len(names) * len(origin.questions) * recipe.samples > MAX_SENTENCES:
+            raise CuplError(f"that would be more than the limit of {MAX_SENTENCES:,} sentences")
+        fields["classes"] = questions.describe(asker, names, origin.questions, old)
+    ignored = {name for reply in asker.used.values() for name in reply.ignored.split()}
+    if old and asker.kept:
+        kept = sum(asker.kept.values())
+        progress.note(f"Kept {kept:,} answers from {earlier}; delete it to have them asked afresh")
+        before = old.origin.settings.get("refused_by_service")
+        ignored |= set(map(str, before)) if isinstance(before, list) else set()
+    if ignored:
+        origin.settings["refused_by_service"] = [*sorted(ignored)]
+    if asker.short:
+        progress.note(f"--offline: {len(asker.short):,} questions lack answers for unusable ones")
+    origin.usage = asker.usage(old.origin.usage if old else None)
     return fields
+
+
+def make_bank(
+    name: str,
+    classes: Classes,
+    recipe: Recipe,
+    spec: RecipeSpec,
+    llm: LlmSpec | Backend | None,
+    clip: ClipSpec = ClipSpec(),
+    earlier: Path | None = None,
+) -> Bank:
+    """What the bank at `earlier` already holds is not asked again. A dry run raises `DryRun`."""
+    recipe = recipe.for_run("" if classes.own else classes.dataset, spec)
+    limits = llm if isinstance(llm, LlmSpec) else LlmSpec()
+    fields: dict[str, Any]
+    if recipe.method == "wordnet":
+        if limits.dry_run:
+            raise DryRun(0, 0, 0, 0)
+        origin = Provenance(recipe=recipe.name, source="WordNet 3.0", licence="WordNet 3.0 licence")
+        fields = {"classes": wordnet.define(classes.names, spec.wordnet_dir), "provenance": origin}
+        advice = "WordNet does not know them; list their ids, as in `n01440764 tench`"
+    elif llm is None or (isinstance(llm, LlmSpec) and not llm.name):
+        raise CuplError(f"the recipe {recipe.name} needs --llm, such as hf:MODEL or openai:MODEL")
+    else:
+        backend = (
+            backend_for(llm, recipe.endpoint, clip.device) if isinstance(llm, LlmSpec) else llm
+        )
+        asker = Asker(backend, limits, recipe, spec.seed)
+        with closing(asker.cache):
+            fields = _ask(asker, classes, spec.description, clip, earlier)
+        if limits.dry_run:
+            raise asker.plan()
+        advice = "Try another --seed, more --samples or --max_tokens, or another LLM"
+    if empty := [entry.name for entry in fields["classes"] if not entry.sentences]:
+        raise CuplError(f"no usable sentence for {quoted(empty)}. {advice}")
+    fields["provenance"].settings |= classes.record()
+    return Bank(name=name, dataset=classes.dataset, **fields)
 
 
 def generate(
     classes: Classes,
     recipe: str | Recipe,
-    llm: LlmSpec | None,
+    llm: LlmSpec | Backend | None,
     output: files.AnyPath,
     *,
-    like: str | None = None,
-    description: str | None = None,
-    seed: int = 0,
     clip: ClipSpec = ClipSpec(),
-    wordnet_dir: str | None = None,
     force: bool = False,
     **settings: Any,
 ) -> Bank:
     """Write a bank to `output`. A dry run raises `DryRun` instead.
 
-    `like` names the dataset whose questions to ask, and `settings` override the recipe's.
+    `llm` may be a back end of your own. `settings` are those of `RecipeSpec`, or a recipe's keys.
     """
-    chosen = load_recipe(recipe) if isinstance(recipe, str) else recipe
-    if like and not family(like) and like not in chosen.dataset_questions:
-        raise CuplError(f"--like {like!r} is not a dataset with questions of its own")
-    chosen = chosen.fitted(like or ("" if classes.own else classes.dataset), **settings)
-    dry_run = bool(llm and llm.dry_run)
-    check_replaceable(output, force or dry_run)
-    fields: dict[str, Any]
-    if chosen.method == "wordnet":
-        if dry_run:
-            raise DryRun(0, 0, 0, 0)
-        origin = Provenance(recipe=chosen.name, source="WordNet 3.0", licence="WordNet 3.0 licence")
-        entries = definitions.define(_with_imagenet_ids(classes.names), wordnet_dir)
-        fields = {"classes": entries, "provenance": origin}
-        advice = (
-            "WordNet does not know them; give their ids in a class file, as in `n01440764 tench`"
-        )
-    elif llm is None or not llm.name:
-        raise CuplError(f"the recipe {chosen.name} needs --llm, such as hf:MODEL or openai:MODEL")
-    else:
-        asker = Asker(llm, chosen, seed)
-        with closing(asker.cache):
-            fields = _ask(asker, [entry.name for entry in classes.names], description, clip)
-        if dry_run:
-            raise DryRun(0, len(asker.replies), 0, 0)
-        advice = "Every reply is kept; try another --seed, more --samples or another LLM"
-    if empty := [entry.name for entry in fields["classes"] if not entry.sentences]:
-        raise CuplError(f"no usable sentence for {quoted(empty)}. {advice}")
-    bank = Bank(name=Path(output).stem, dataset=classes.dataset, **fields)
+    spec = RecipeSpec(**{key: settings.pop(key) for key in vars(RecipeSpec()) if key in settings})
+    chosen = (load_recipe(recipe) if isinstance(recipe, str) else recipe).changed(**settings)
+    named, path = llm if isinstance(llm, LlmSpec) else LlmSpec(), Path(output)
+    if not named.dry_run:
+        names = [entry.name for entry in classes.names]
+        inputs = [*classes.inputs, spec.wordnet_dir, named.name.partition("hf:")[2]]
+        inputs += [recipe] if isinstance(recipe, str) and recipe not in builtin_names() else []
+        ours = store.earlier_output("generate", classes.dataset, names)
+        outputs.claim({output: ours}, inputs, force)
+    progress.note(f"Describing {classes.summary()}")
+    bank = make_bank(path.stem, classes, chosen, spec, llm, clip, path)
     save(bank, output, force)
     return bank

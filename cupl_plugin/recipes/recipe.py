@@ -6,12 +6,14 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from cupl_plugin.datasets import catalogue
+from cupl_plugin.settings import RecipeSpec
 from prompt_bank import CuplError, files
 from prompt_bank.bank import MAX_LEVEL, LevelRule, Record
 from prompt_bank.errors import quoted
 
 _FOLDER = Path(__file__).parent
 DEFAULT_SUBJECT = "a(n) {}"
+_BY_DATASET = {"questions": "dataset_questions", "subject": "dataset_subjects"}
 
 
 class Hierarchy(LevelRule):
@@ -46,6 +48,7 @@ class Recipe(Record):
     punctuate_questions: bool = False
     require_class_name: bool = False
     plain_characters: bool = False
+    forbid_other_names: bool = False
     meta: Meta | None = None
     hierarchy: Hierarchy | None = None
 
@@ -59,19 +62,36 @@ class Recipe(Record):
                 raise ValueError(f"{text!r} has no {{}} for the class name")
         return self
 
-    def fitted(self, dataset: str, **overrides: Any) -> "Recipe":
-        """The recipe with this dataset's questions and subject, and the overrides that are set."""
-        family = catalogue.family(dataset) or dataset
-        fields = self.model_dump(exclude={"dataset_questions", "dataset_subjects"})
-        fields["questions"] = self.dataset_questions.get(family, self.questions)
-        fields["subject"] = self.dataset_subjects.get(family, self.subject)
+    def changed(self, **overrides: Any) -> "Recipe":
+        """The recipe with those of the overrides that are set."""
+        fields = self.model_dump()
         for key, value in overrides.items():
             if value is None:
                 continue
             if key in Hierarchy.model_fields and not self.hierarchy:
                 raise CuplError(f"{key} is a setting of hierarchical recipes, not of {self.name}")
             (fields["hierarchy"] if key in Hierarchy.model_fields else fields)[key] = value
+            if key in _BY_DATASET:
+                fields[_BY_DATASET[key]] = {}
         return files.validated(Recipe, fields, f"recipe {self.name}")
+
+    def fitted(self, dataset: str, **overrides: Any) -> "Recipe":
+        """The recipe with this dataset's questions and subject, and the overrides that are set."""
+        family = catalogue.family(dataset) or dataset
+        return self.changed(
+            questions=self.dataset_questions.get(family, self.questions),
+            subject=self.dataset_subjects.get(family, self.subject),
+        ).changed(**overrides)
+
+    def for_run(self, dataset: str, spec: RecipeSpec) -> "Recipe":
+        if (
+            (like := spec.like)
+            and not catalogue.family(like)
+            and like not in self.dataset_questions
+        ):
+            raise CuplError(f"--like {like!r} is not a dataset with questions of its own")
+        known = Recipe.model_fields.keys() | Hierarchy.model_fields.keys()
+        return self.fitted(like or dataset, **{k: v for k, v in vars(spec).items() if k in known})
 
     def question_templates(self) -> list[str]:
         questions = [question.replace("{subject}", self.subject) for question in self.questions]
@@ -92,9 +112,11 @@ def _fields(path: Path) -> dict[str, Any]:
     if parent is None:
         return fields
     if parent not in builtin_names():
-        raise CuplError(f"{path} extends {parent!r}, which is none of {quoted(builtin_names())}")
+        raise CuplError(
+            f"{path} extends {parent!r:.60}, which is none of {quoted(builtin_names())}"
+        )
     inherited = _fields(_FOLDER / f"{parent}.yaml")
-    for own, by_dataset in (("questions", "dataset_questions"), ("subject", "dataset_subjects")):
+    for own, by_dataset in _BY_DATASET.items():
         if own in fields:
             inherited.pop(by_dataset, None)
     for key in ("hierarchy", "meta"):

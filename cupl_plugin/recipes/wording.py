@@ -4,14 +4,13 @@ import re
 from functools import cache
 from typing import Any
 
+# inflect takes a second to import, and most words need no expert.
+_PLAIN = re.compile(r"(?!.th|mpeg|ho[nu]|heir|e[uw]|on)[^\W\duy_][a-z]", re.A)
+
 
 @cache
 def _grammar() -> Any:
-    from unittest.mock import patch
-
-    # Compiling inflect's run-time type checks takes two seconds, and it only ever gets a word.
-    with patch("typeguard.typechecked", lambda function: function):
-        import inflect
+    import inflect
 
     return inflect.engine()
 
@@ -22,6 +21,8 @@ def _article(word: str) -> str:
         return "an" if re.match(r"8|1[18](\D|$)", word) else "a"
     if re.fullmatch(r"[A-Z]{1,3}(s|[\d-].*)?", word):  # Spelt out: "an SUV", "an F16".
         word = word[0]
+    if _PLAIN.match(word[0].lower() + word[1:]) and word[1:].islower():
+        return "an" if word[0].lower() in "aeio" else "a"
     return str(_grammar().a(word).split()[0])
 
 

@@ -17,8 +17,8 @@ from cupl_plugin.generate.backends.kv_slots import Slots
 from cupl_plugin.generate.llm import Deliver, Enough, Reply, Request
 from prompt_bank import CuplError
 
-_ROWS = {"cpu": 128, "cuda": 512}
-_CPU_CACHE_BYTES = 3 * 2**30
+_ROWS, _ROWS_ON_CUDA = 128, 512
+_CACHE_BYTES = 3 * 2**30
 _PREFILL_TOKENS = 2048
 
 
@@ -38,6 +38,8 @@ def sample(logits: Tensor, rows: Sequence[Row]) -> list[int]:
     The Gumbel trick picks a block of the vocabulary and then a token in it. That needs few
     random numbers, and rounding, which varies with the batch, almost never changes the draw.
     """
+    if not rows:
+        return []
     side = math.isqrt(logits.shape[1] - 1) + 1
     heat = logits.new_tensor([row.request.temperature for row in rows])[:, None]
     noise = logits.new_tensor(np.stack([row.random.gumbel(size=(2, side)) for row in rows]))
@@ -60,25 +62,32 @@ class _Writer:
         row.written.append(token)
         ended = token in self.model.end_tokens
         text = self.model.decode(row.written[:-1] if ended else row.written)
-        ended = ended or self.enough(row.request, text)
-        if not ended and len(row.written) < row.request.max_tokens:
+        stopped = not ended and self.enough(row.request, text)
+        if not (ended or stopped) and len(row.written) < row.request.max_tokens:
             return False
-        self.deliver(row.request, Reply(text, len(row.prompt), len(row.written), not ended))
+        counts = len(row.prompt), len(row.written)
+        self.deliver(row.request, Reply(text, *counts, not (ended or stopped), stopped=stopped))
         return True
 
 
+def _rows_at_once(model: HfModel, length: int, most: int | None) -> int:
+    on_cuda = model.device.type == "cuda"
+    memory = torch.cuda.mem_get_info(model.device)[0] // 2 if on_cuda else _CACHE_BYTES
+    fitting = memory // (length * model.bytes_per_token + model.bytes_per_row or 1)
+    return max(1, min(most or (_ROWS_ON_CUDA if on_cuda else _ROWS), fitting))
+
+
 class _Batch:
+    """For models that remember a row by its keys and values alone."""
+
     def __init__(self, model: HfModel, rows: list[Row], most: int | None) -> None:
         self.model = model
         prompts = [row.prompt for row in rows]
         # Each prompt keeps at least one token of its own, which yields its first logits.
         self.shared = min(len(os.path.commonprefix(prompts)), min(map(len, prompts)) - 1)
         length = max(len(row.prompt) + row.request.max_tokens for row in rows) - self.shared
-        on_gpu = model.device.type == "cuda"
-        memory = torch.cuda.mem_get_info()[0] // 2 if on_gpu else _CPU_CACHE_BYTES
-        fitting = max(1, memory // (length * model.bytes_per_token))
-        self.size = min(most or _ROWS[model.device.type], fitting, len(rows))
-        self.slots = Slots(model.layers, self.size, length)
+        self.size = min(_rows_at_once(model, length, most), len(rows))
+        self.slots = Slots(self.size, length)
         model.share(self.slots, prompts[0][: self.shared])
         self.waiting: deque[list[Row]] = deque()
         for _, same_question in itertools.groupby(rows, lambda row: row.prompt):
@@ -112,23 +121,56 @@ class _Batch:
         questions = [group[0].prompt[self.shared :] for group in groups]
         logits = self.model.forward(self.slots, first, questions, [0] * len(groups))
         self.active += [group[0] for group in groups]
-        sources = list(range(len(groups)))
-        for number, group in enumerate(groups):
-            for row in group[1:]:
-                self.slots.copy(first + number, len(self.active), self._stored(row))
-                self.active.append(row)
-                sources.append(number)
-        return [logits[sources]]
+        copied = [number for number, group in enumerate(groups) for _ in group[1:]]
+        targets = list(range(len(self.active), len(self.active) + len(copied)))
+        self.slots.copy([first + number for number in copied], targets, max(map(len, questions)))
+        self.active += [row for group in groups for row in group[1:]]
+        return [logits, logits[copied]]
+
+    def _release(self, finished: set[int]) -> None:
+        """Move the last rows into the gaps, to keep the rows together."""
+        left = len(self.active) - len(finished)
+        gaps = sorted(slot for slot in finished if slot < left)
+        moved = [slot for slot in range(left, len(self.active)) if slot not in finished]
+        self.slots.copy(moved, gaps, max((self._stored(self.active[n]) for n in moved), default=0))
+        for gap, slot in zip(gaps, moved, strict=True):
+            self.active[gap] = self.active[slot]
+        del self.active[left:]
 
     def run(self, writer: _Writer) -> None:
         while self.active or self.waiting:
             tokens = sample(torch.cat(self._advance() + self._admit()), self.active)
-            for slot in reversed(range(len(self.active))):
-                if writer.finishes(self.active[slot], tokens[slot]):
-                    last = self.active.pop()
-                    if slot < len(self.active):  # Keep the rows together.
-                        self.slots.copy(len(self.active), slot, self._stored(last))
-                        self.active[slot] = last
+            self._release(
+                {n for n, row in enumerate(self.active) if writer.finishes(row, tokens[n])}
+            )
+
+
+def _in_step(model: HfModel, rows: list[Row], writer: _Writer) -> None:
+    """For any model, through its own cache, which may hold convolutions' and recurrent states.
+
+    Padding would seep into those. So all rows are at one position, and one with a longer
+    question is still reading it while the others write.
+    """
+    position = min(len(row.prompt) for row in rows)
+    starts = [tuple(row.prompt[:position]) for row in rows]
+    numbers = {start: number for number, start in enumerate(dict.fromkeys(starts))}
+    logits, cache = model.forward_plain(list(map(list, numbers)), None)
+    sources = [numbers[start] for start in starts]
+    logits = logits[sources]
+    model.keep_rows(cache, sources)
+    while True:
+        writing = [n for n, row in enumerate(rows) if len(row.prompt) <= position]
+        drawn = zip(writing, sample(logits[writing], [rows[n] for n in writing]), strict=True)
+        finished = {n for n, token in drawn if writer.finishes(rows[n], token)}
+        if len(finished) == len(rows):
+            return
+        if finished:
+            left = [n for n in range(len(rows)) if n not in finished]
+            rows = [rows[n] for n in left]
+            model.keep_rows(cache, left)
+        latest = [row.written[-1:] or [row.prompt[position]] for row in rows]
+        logits, cache = model.forward_plain(latest, cache)
+        position += 1
 
 
 @torch.inference_mode()
@@ -147,7 +189,7 @@ def complete(
     writer = _Writer(model, deliver, enough)
     if model.takes_slots:
         return _Batch(model, rows, most).run(writer)
-    for row in rows:
-        logits, cache = model.forward_plain(row.prompt, None)
-        while not writer.finishes(row, sample(logits, [row])[0]):
-            logits, cache = model.forward_plain(row.written[-1:], cache)
+    rows.sort(key=lambda row: len(row.prompt))
+    size = _rows_at_once(model, longest, most)
+    for start in range(0, len(rows), size):
+        _in_step(model, rows[start : start + size], writer)

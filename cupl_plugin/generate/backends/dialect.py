@@ -4,6 +4,7 @@ Services that call themselves OpenAI-compatible disagree on almost every paramet
 `stop` are never sent, so they cannot matter; the rest is adjusted here.
 """
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -11,7 +12,11 @@ from cupl_plugin.generate.llm import Request
 
 _REASONING_ROOM = 4096
 _LIMIT_NAMES = {"max_tokens", "max_completion_tokens"}
-_OPTIONAL = ("reasoning_effort", "temperature", "seed", "system")
+_NEXT_EFFORT = {"none": "minimal", "minimal": "low"}
+_NO_THINKING = "chat_template_kwargs"  # The switch of vLLM and llama.cpp.
+_UNKNOWN_NAME = re.compile(
+    r"(unsupported|unknown|unrecognized) (request )?(param|arg|field)|extra in"
+)
 
 
 @dataclass(frozen=True)
@@ -19,7 +24,9 @@ class Dialect:
     chat: bool
     may_switch_endpoint: bool
     limit_name: str = "max_completion_tokens"
-    no_reasoning: bool = False
+    effort: str | None = None
+    template_switch: bool = False
+    opens_in_thought: bool = False
     extra_tokens: int = 0
     refused: frozenset[str] = frozenset()
 
@@ -30,11 +37,12 @@ class Dialect:
     def body(self, model: str, request: Request) -> dict[str, Any]:
         body: dict[str, Any] = {"temperature": request.temperature, "seed": request.own_seed}
         if not self.chat:
-            body |= {"prompt": request.prompt, "max_tokens": request.max_tokens}
+            body |= {"prompt": request.prompt, "max_tokens": request.max_tokens + self.extra_tokens}
         else:
             body["messages"] = chat_messages(request, "system" not in self.refused)
             body[self.limit_name] = request.max_tokens + self.extra_tokens
-            body |= {"reasoning_effort": "none"} if self.no_reasoning else {}
+            body |= {"reasoning_effort": self.effort} if self.effort else {}
+            body |= {_NO_THINKING: {"enable_thinking": False}} if self.template_switch else {}
         return {"model": model} | {k: v for k, v in body.items() if k not in self.refused}
 
     def _without(self, name: str) -> Self:
@@ -50,24 +58,43 @@ class Dialect:
         if status not in (400, 422):
             return None
         blamed = parameter or message
-        if "temperature" in blamed and self.chat and not self.no_reasoning:
-            return replace(self, no_reasoning=True)
+        if "temperature" in blamed and self.chat and not self.effort:
+            return replace(self, effort="none")
         if self.chat and self.limit_name in blamed:
             (other,) = _LIMIT_NAMES - {self.limit_name}
             if other not in self.refused:
                 return replace(self._without(self.limit_name), limit_name=other)
-        sent = [name for name in _OPTIONAL if self.no_reasoning or name != "reasoning_effort"]
-        for text in (parameter, message):
-            for name in sent:
-                if name not in self.refused and name.partition("_")[0] in text:
-                    return self._without(name)
-        return None
+        extras = {_NO_THINKING: self.template_switch, "reasoning_effort": self.effort}
+        added = [name for name in extras if extras[name] and name not in self.refused]
+        sent = [
+            name for name in ("temperature", *added, "seed", "system") if name not in self.refused
+        ]
+        named = (
+            n for text in (parameter, message) for n in sent if n.removesuffix("_effort") in text
+        )
+        # A refusal that names nothing is most likely about what was added last.
+        if not (name := next(named, added[0] if added else None)):
+            return None
+        higher = name == "reasoning_effort" and _NEXT_EFFORT.get(self.effort or "")
+        if higher and not _UNKNOWN_NAME.search(message):
+            return replace(self, effort=higher)
+        return self._without(name)
 
-    def after_reply(self, request: Request, empty: bool, truncated: bool, tokens: int) -> Self:
-        if self.chat and empty and truncated:  # Reasoning used up the whole budget.
-            if not self.no_reasoning:
-                return replace(self, no_reasoning=True)
-            return replace(self, extra_tokens=_REASONING_ROOM)
+    def with_less_thought(self, visible: bool) -> Self:
+        """`visible` thinking comes from an open model, whose chat template may have a switch."""
+        if not self.chat:
+            return self
+        switch = self.template_switch or visible
+        return replace(self, effort=self.effort or "none", template_switch=switch)
+
+    def with_room(self, visible: bool) -> Self:
+        """After thinking left no room for the answer."""
+        quieter = self.with_less_thought(visible)
+        if quieter != self or not (self.chat or visible):
+            return quieter
+        return replace(self, extra_tokens=_REASONING_ROOM)
+
+    def after_reply(self, request: Request, tokens: int) -> Self:
         ran_over = tokens > request.max_tokens + self.extra_tokens  # As Ollama does.
         if self.chat and ran_over and "max_tokens" not in self.refused:
             return replace(self, limit_name="max_tokens")

@@ -10,9 +10,10 @@ from torch import Tensor
 
 
 class Slots:
-    def __init__(self, layers: int, rows: int, length: int) -> None:
-        self.shape = layers, rows, length
-        self.own = torch.empty(0)  # (layers, 2, rows, heads, length, head size), once known
+    def __init__(self, rows: int, length: int) -> None:
+        self.size, self.length = rows, length
+        # Layers may differ in shape. Each is (rows, heads, length, head size), once known.
+        self.own: dict[int, tuple[Tensor, Tensor]] = {}
         self.shared: dict[int, tuple[Tensor, Tensor]] = {}
         self.shared_length = 0
         self.filling_shared = False
@@ -26,18 +27,31 @@ class Slots:
         self.distance = (offsets[:, :, None] - places)[:, None, None]
         self.future = self.distance < 0
 
-    def copy(self, source: int, target: int, length: int) -> None:
-        self.own[:, :, target, :, :length] = self.own[:, :, source, :, :length]
+    @property
+    def bytes_per_token(self) -> int:
+        return sum(store[0, :, 0].nbytes for pair in self.own.values() for store in pair)
+
+    def copy(self, sources: list[int], targets: list[int], length: int) -> None:
+        """Copy the first `length` tokens of some rows over others."""
+        if not sources:
+            return
+        source, target = torch.tensor([sources, targets], device=self.offsets.device)
+        for pair in self.own.values():
+            for store in pair:
+                store[target, :, :length] = store[source, :, :length]
 
     def _stored(self, layer: int, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
         """Store these, of shape (heads, tokens, size); return all that the rows now have."""
         if self.filling_shared:
             self.shared[layer] = key.contiguous(), value.contiguous()
             return key[None], value[None]
-        if not self.own.numel():
-            layers, rows, length = self.shape
-            self.own = key.new_zeros(layers, 2, rows, len(key), length, key.shape[-1])
-        keys, values = self.own[layer, :, self.rows]
+        if layer not in self.own:
+            shape = self.size, len(key), self.length
+            self.own[layer] = (
+                key.new_zeros(*shape, key.shape[2]),
+                key.new_zeros(*shape, value.shape[2]),
+            )
+        keys, values = (store[self.rows] for store in self.own[layer])
         for store, new in ((keys, key), (values, value)):
             by_row = new.transpose(0, 1).unflatten(0, self.offsets.shape)
             store[self.row_numbers, :, self.offsets] = by_row
@@ -61,13 +75,14 @@ class Slots:
         window = options.get("sliding_window")
         hidden = self.future | (self.distance >= window) if window else self.future
         scores = scores.unflatten(2, (-1, tokens)).masked_fill_(hidden, -torch.inf)
-        weights = scores.softmax(-1, dtype=torch.float32).to(query.dtype).flatten(2, 3)
+        weights = scores.softmax(-1, dtype=torch.float32)
+        if (sinks := options.get("s_aux")) is not None:  # A score of each head's, with no value.
+            total = scores.float().logsumexp(-1, keepdim=True)
+            weights *= (total - sinks.view(heads, -1, 1, 1)).sigmoid()
+        weights = weights.to(query.dtype).flatten(2, 3)
         mixed: Tensor = weights[..., self.shared_length :] @ values
         if self.shared_length:
             common = weights[..., : self.shared_length]
             mixed += torch.einsum("rhqk,hkd->rhqd", common, self.shared[layer][1])
-        return (
-            mixed.reshape(rows, -1, tokens, size)
-            .transpose(1, 2)
-            .reshape(1, rows * tokens, -1, size)
-        )
+        by_token = mixed.reshape(rows, query.shape[1], tokens, -1).transpose(1, 2)
+        return by_token.reshape(1, rows * tokens, query.shape[1], -1)

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cupl_plugin.cache import file_keys, files_under, key_of
-from cupl_plugin.generate.llm import Deliver, Enough, LlmSpec, Request
+from cupl_plugin.generate.llm import Deliver, Enough, Request
+from cupl_plugin.settings import LlmSpec
 from prompt_bank import CuplError
 
 if TYPE_CHECKING:
@@ -30,27 +31,34 @@ def _hub_revision(name: str, wanted: str | None, offline: bool) -> str:
     return Path(config).parent.name
 
 
+def folder_revision(folder: str) -> str:
+    return key_of([key.hex() for key in file_keys(files_under(folder))]).hex()
+
+
 class LocalModel:
-    def __init__(self, name: str, spec: LlmSpec) -> None:
+    def __init__(self, name: str, spec: LlmSpec, device: str | None) -> None:
         if spec.base_url:
             raise CuplError("--base_url is for openai:MODEL; hf:MODEL runs in this process")
-        self.spec = spec
+        self.spec, self.device = spec, device
         self.revision: str | None
         if os.path.isdir(name):
             self.source, self.commit = name, None
             self.label = f"hf:{Path(name).resolve().name}"
-            self.revision = key_of([key.hex() for key in file_keys(files_under(name))]).hex()
+            self.revision = folder_revision(name)
         else:
             self.source, _, wanted = name.partition("@")
             self.label = f"hf:{self.source}"
             self.revision = self.commit = _hub_revision(self.source, wanted or None, spec.offline)
         self.identity: list[str | None] = ["hf", self.revision, spec.endpoint]
+        self.identity += ["bf16"] * spec.llm_bf16
 
     @cached_property
     def model(self) -> "HfModel":
         from cupl_plugin.generate.backends.hf_model import HfModel
 
-        return HfModel(self.source, self.commit, self.spec.endpoint)
+        return HfModel(
+            self.source, self.commit, self.spec.endpoint, self.device, self.spec.llm_bf16
+        )
 
     def complete(self, requests: Sequence[Request], deliver: Deliver, enough: Enough) -> None:
         from cupl_plugin.generate.backends.batching import complete

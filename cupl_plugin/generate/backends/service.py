@@ -1,27 +1,30 @@
-"""The one place that talks to the openai package: OpenAI, or any compatible server."""
+"""The one place that talks to OpenAI, or to any compatible server."""
 
 import asyncio
-import os
-import re
+import random
 import time
 from collections import deque
 from collections.abc import Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from typing import Any
-from urllib.parse import urlsplit
 
+from cupl_plugin import __version__, progress
+from cupl_plugin.generate import cleaning
+from cupl_plugin.generate.backends.access import Access
+from cupl_plugin.generate.backends.answers import Completion, Failure, read_answer
 from cupl_plugin.generate.backends.dialect import Dialect
-from cupl_plugin.generate.llm import Deliver, Enough, LlmSpec, Reply, Request
+from cupl_plugin.generate.llm import Deliver, Enough, Reply, Request
+from cupl_plugin.settings import LlmSpec
 from prompt_bank import CuplError
-from prompt_bank.git import without_credentials
+from prompt_bank.privacy import public_name, without_credentials
 
-OPENAI_URL = "https://api.openai.com/v1"
 DEFAULT_CONCURRENCY = 16
-_NO_QUOTA = "insufficient_quota"
-_FILTERED = ("content_filter", "content_policy_violation", "invalid_prompt")
 _RETRIES = 14  # Enough to outlast a limit that is counted by the minute.
-_GRACE_SECONDS = 5
+_RETRIES_UNREACHED = 2  # A dead address should not take minutes to show.
+_RETRIES_HOLLOW = 5  # A 200 without an answer may be paid for.
+_LONGEST_WAIT, _GRACE_SECONDS = 150, 5
 
 
 class _Window:
@@ -44,110 +47,122 @@ class Service:
     revision: str | None = None
 
     def __init__(self, model: str, spec: LlmSpec, first_endpoint: str) -> None:
-        self.model, self.spec = model, spec
-        self.url = (spec.base_url or os.environ.get("OPENAI_BASE_URL") or OPENAI_URL).rstrip("/")
-        if not re.match(r"https?://[^/\s]", self.url):
-            raise CuplError("--base_url must start with http:// or https://")
-        self.address = without_credentials(self.url).partition("?")[0]
-        # llama.cpp names a model by its file's path.
-        self.label = f"openai:{os.path.basename(model) if os.path.isabs(model) else model}"
+        if spec.llm_bf16:
+            raise CuplError("--bf16 is for hf:MODEL; a server chooses its own precision")
+        self.model, self.spec, self.access = model, spec, Access(spec)
+        self.label = f"openai:{public_name(model)}"  # llama.cpp names a model by its file's path.
         endpoint = spec.endpoint or first_endpoint
         # The address counts, because a local server answers to any model name.
-        self.identity: list[str | None] = ["openai", self.address, model, endpoint]
+        self.identity: list[str | None] = ["openai", self.access.address, model, endpoint]
         self.dialect = Dialect(endpoint == "chat", may_switch_endpoint=not spec.endpoint)
         self.window = _Window(spec.concurrency or DEFAULT_CONCURRENCY)
-        self.key = os.environ.get("OPENAI_API_KEY", "").strip()
         self.reached = False
+        self.paused_until = 0.0
 
-    def _scrubbed(self, text: str) -> str:
-        """Some servers repeat the key. A short one is a stand-in, and may be an ordinary word."""
-        for secret in (self.key, urlsplit(self.url).password or ""):
-            text = text.replace(secret, "[key]") if len(secret) >= 8 else text
-        return text.encode(errors="replace").decode()
+    def _pause(self, failure: Failure, attempt: int) -> float:
+        if failure.retry_after is None:
+            return min(0.5 * 2.0**attempt, 8) * random.uniform(0.75, 1)
+        seconds = min(failure.retry_after, _LONGEST_WAIT)
+        if failure.retry_after > 30 and time.monotonic() > self.paused_until:
+            self.paused_until = time.monotonic() + seconds
+            progress.note(f"The server asks for a pause of {failure.retry_after:,.0f} s; waiting")
+        return seconds
 
-    async def _watch(self, response: Any) -> None:
-        self.reached = True
-        if response.status_code == 429:
-            if _NO_QUOTA.encode() in await response.aread():
-                response.headers["x-should-retry"] = "false"  # It never clears.
-            else:
-                self.window.limited()
+    def _error(self, failure: Failure) -> CuplError:
+        access = self.access
+        causes = {
+            0: "no answer",
+            200: "it did not answer with a completion",
+            401: access.refusal(),
+            403: f"the key may not use {self.model!r}" if access.has_key else access.refusal(),
+            404: f"it does not know the model {self.model!r}, or this address",
+            429: "the quota is used up" if failure.out_of_quota else "rate limited",
+        }
+        cause = causes.get(failure.status, f"HTTP {failure.status}")
+        said = access.scrubbed(failure.message)[:500]
+        return CuplError(f"{access.address}: {cause} ({said}). Replies so far are kept")
 
-    def _client(self, tls: Any) -> Any:
-        import openai
+    def _learn(self, used: Dialect, better: Dialect) -> None:
+        self.dialect = better if self.dialect == used else self.dialect
 
-        return openai.AsyncOpenAI(
-            api_key=self.key or "none",
-            base_url=self.url,
-            timeout=self.spec.timeout,
-            max_retries=_RETRIES,
-            http_client=openai.DefaultAsyncHttpxClient(
-                verify=tls, event_hooks={"response": [self._watch]}
-            ),
+    def _reply(self, answer: Completion, request: Request, used: Dialect) -> Reply | None:
+        """None if thinking left no room for the answer, and another request may."""
+        text = self.access.scrubbed(answer.text)
+        opened = cleaning.opens_in_thought(text)
+        if used.opens_in_thought and answer.truncated and not opened:
+            text = f"<think>{text}"
+        visible = answer.shows_thought or cleaning.without_thinking(text) != text
+        thought = visible or answer.reasoning_tokens or not text.strip()
+        opens = opened or (used.opens_in_thought and answer.truncated)
+        better = replace(used, opens_in_thought=opens)
+        if answer.truncated and thought and cleaning.is_unfinished(text):
+            if (roomier := used.with_room(visible)) != used:
+                self._learn(used, replace(roomier, opens_in_thought=opens))
+                return None
+        elif visible or answer.reasoning_tokens:
+            better = better.with_less_thought(visible)
+        self._learn(used, better.after_reply(request, answer.completion_tokens))
+        ignored = " ".join(sorted(used.refused & {"temperature", "seed"}))
+        return Reply(
+            text, answer.prompt_tokens, answer.completion_tokens, answer.truncated, ignored
         )
 
-    def _failure(self, error: Any) -> CuplError:
-        status, body = getattr(error, "status_code", None), getattr(error, "body", None)
-        detail = body.get("message") if isinstance(body, dict) else None
-        causes = {
-            401: "it refused the key in OPENAI_API_KEY",
-            403: f"the key may not use {self.model!r}",
-            404: f"it does not know the model {self.model!r}, or this address",
-            429: "the quota is used up" if _NO_QUOTA in str(body) else "rate limited",
-        }
-        cause = causes.get(status or 0, f"HTTP {status}" if status else "no answer")
-        said = self._scrubbed(str(detail or error))[:500]
-        return CuplError(f"{self.address}: {cause} ({said}). Replies so far are kept")
+    async def _post(self, client: Any, request: Request, dialect: Dialect) -> Completion | Failure:
+        import httpx2
 
-    def _read(self, answer: Any, request: Request, dialect: Dialect) -> Reply:
         try:
-            choice = (answer["choices"] or [{}])[0]
-            text = (choice.get("message") or {}).get("content") or choice.get("text") or ""
-            usage = answer.get("usage") or {}
-            counts = [int(usage.get(name) or 0) for name in ("prompt_tokens", "completion_tokens")]
-            text = self._scrubbed(text)
-        except (KeyError, TypeError, AttributeError, ValueError):
-            said = self._scrubbed(str(answer))[:200]
-            raise CuplError(f"{self.address} did not answer with a completion: {said}") from None
-        truncated = choice.get("finish_reason") == "length"
-        if self.dialect == dialect:
-            self.dialect = dialect.after_reply(request, not text.strip(), truncated, counts[1])
-        ignored = " ".join(sorted(dialect.refused & {"temperature", "seed"}))
-        return Reply(text, counts[0], counts[1], truncated, ignored)
+            url, body = self.access.url(dialect.path), dialect.body(self.model, request)
+            response = await client.post(url, json=body)
+        except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
+            return Failure(0, str(error) or type(error).__name__, passing=True)
+        self.reached = True
+        return read_answer(response.status_code, response.headers, response.content)
 
     async def _ask(self, client: Any, request: Request) -> Reply | None:
         """None if others got through a rate limit while this did not: it can wait its turn."""
-        import openai
-
+        attempt, successes = 0, self.window.successes
         while True:
-            dialect, successes = self.dialect, self.window.successes
-            # Until the server has answered once, a dead address should not take minutes to show.
-            options = {} if self.reached else {"max_retries": 2}
-            try:
-                body = dialect.body(self.model, request)
-                answer = await client.post(dialect.path, body=body, cast_to=object, options=options)
-                return self._read(answer, request, dialect)
-            except openai.APIStatusError as error:
-                if error.code in _FILTERED:  # One class's name must not hold up the others.
-                    return Reply("", 0, 0)
-                status = error.status_code
-                limited = status == 429 and _NO_QUOTA not in str(error.body)
-                if limited and self.window.successes > successes:
-                    return None
-                if options and (limited or status >= 500):
-                    continue
-                better = dialect.after_refusal(status, error.param or "", str(error.body))
-                if better is None:
-                    raise self._failure(error) from None
-                self.dialect = better if self.dialect == dialect else self.dialect
-            except CuplError:
-                raise
-            except (openai.OpenAIError, ValueError) as error:
-                raise self._failure(error) from None
+            dialect = self.dialect
+            answer = await self._post(client, request, dialect)
+            if isinstance(answer, Completion):
+                if reply := self._reply(answer, request, dialect):
+                    return reply
+            elif answer.filtered:  # One class's name must not hold up the others.
+                return Reply("")
+            elif answer.passing:
+                if answer.status == 429:
+                    self.window.limited()
+                most = _RETRIES_HOLLOW if answer.status == 200 else _RETRIES
+                if attempt >= (most if self.reached else _RETRIES_UNREACHED):
+                    if answer.status in (200, 429) and self.window.successes > successes:
+                        return None if answer.status == 429 else Reply("")
+                    raise self._error(answer)
+                await asyncio.sleep(self._pause(answer, attempt))
+                attempt += 1
+            elif better := dialect.after_refusal(answer.status, answer.parameter, answer.message):
+                self._learn(dialect, better)
+            else:
+                raise self._error(answer)
 
-    async def _run(self, requests: Sequence[Request], deliver: Deliver) -> None:
+    async def _guard(self, request: Any) -> None:
+        for header in self.access.withheld_from(str(request.url)):
+            request.headers.pop(header, None)
+
+    def _clients(self, count: int) -> list[Any]:
+        """One for each request in flight: a shared pool spends time in proportion to its size."""
         import httpx2
 
+        headers = self.access.headers() | {"User-Agent": f"cupl/{__version__}"}
+        options: dict[str, Any] = {"timeout": self.spec.timeout, "follow_redirects": True}
+        try:
+            options |= {"verify": httpx2.create_ssl_context(), "headers": headers}
+            hooks = {"request": [self._guard]}
+            return [httpx2.AsyncClient(event_hooks=hooks, **options) for _ in range(count)]
+        except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
+            cause = without_credentials(str(error))
+            raise CuplError(f"check the proxy and certificate variables: {cause}") from None
+
+    async def _run(self, requests: Sequence[Request], deliver: Deliver) -> None:
         queue, busy, stopping = deque(requests), 0, False
 
         async def ask_next(client: Any) -> None:
@@ -169,10 +184,9 @@ class Service:
                 busy -= 1
 
         async with AsyncExitStack() as stack:
-            # A client each: one shared pool spends time in proportion to its size on every request.
-            tls = httpx2.create_ssl_context()
-            count = min(self.window.most, len(queue))
-            clients = [await stack.enter_async_context(self._client(tls)) for _ in range(count)]
+            clients = self._clients(min(self.window.most, len(queue)))
+            for client in clients:
+                await stack.enter_async_context(client)
             # One at a time until the service has been understood, so that a mistake costs little.
             settled = self.dialect if self.reached else None
             while queue and settled != self.dialect:
@@ -190,10 +204,6 @@ class Service:
                 task.result()
 
     def complete(self, requests: Sequence[Request], deliver: Deliver, enough: Enough) -> None:
-        if not self.key and self.url == OPENAI_URL:
-            raise CuplError("set OPENAI_API_KEY, or name another server with --base_url")
-        if not (self.key.isascii() and self.key.isprintable()):
-            raise CuplError("OPENAI_API_KEY holds characters that no key has")
         _run_to_end(self._run(requests, deliver))
 
 

@@ -9,12 +9,13 @@ import numpy as np
 
 from cupl_plugin.classifier.rules import mean_vector, unit
 from cupl_plugin.encode.encoder import Encoder
-from cupl_plugin.encode.identity import ClipSpec
 from cupl_plugin.generate import cleaning
-from cupl_plugin.generate.asker import Asker
+from cupl_plugin.generate.asker import Asker, Held, most_tries
+from cupl_plugin.generate.earlier import Earlier
 from cupl_plugin.generate.llm import Reply
 from cupl_plugin.recipes import fill
 from cupl_plugin.recipes.recipe import Hierarchy
+from cupl_plugin.settings import ClipSpec
 from prompt_bank import BankClass, Sentence
 from prompt_bank.bank import Group
 from prompt_bank.prose import feature_sentence
@@ -30,8 +31,18 @@ def _phrase(item: str) -> str:
 
 
 class TreeBuilder:
-    def __init__(self, asker: Asker, settings: Hierarchy, clip: ClipSpec) -> None:
+    def __init__(
+        self, asker: Asker, settings: Hierarchy, clip: ClipSpec, old: Earlier | None
+    ) -> None:
         self.asker, self.settings, self.clip = asker, settings, clip
+        self.held: dict[str, Held] = {}
+        # A level does not say which sample gave which feature, so it cannot be cut down.
+        if old and old.samples <= asker.recipe.samples:
+            self.held = {prompt: old.held([texts]) for prompt, texts in old.answers.items()}
+        if old and settings.summarise in old.origin.questions:
+            for group in filter(lambda group: group.summary, old.bank.tree):
+                held = Held([group.summary], 1, most_tries(1), most_tries(1))
+                self.held[self._summary_prompt(group.classes)] = held
         self.levels: dict[str, list[list[Sentence]]] = {}
 
     @cached_property
@@ -41,21 +52,26 @@ class TreeBuilder:
     def _prompt(self, template: str, name: str, **values: str) -> str:
         return fill(template.replace("{subject}", self.asker.recipe.subject), name, **values)
 
+    def _summary_prompt(self, names: list[str]) -> str:
+        return fill(self.settings.summarise, "", others=", ".join(names[:_NAMES_IN_A_SUMMARY]))
+
     def _add_level(self, prompts: dict[str, str]) -> None:
         """A class whose reply lists nothing gets no level here."""
         most = self.settings.features
+        subject = {prompt: name for name, prompt in prompts.items()}
 
-        def read(_: str, reply: Reply) -> list[str]:
-            return cleaning.items(reply.text, reply.truncated)[:most]
+        def read(prompt: str, reply: Reply) -> list[str]:
+            items = cleaning.items(reply.text, reply.truncated)[:most]
+            return [feature_sentence(subject[prompt], _phrase(item)) for item in items]
 
         def enough(_: object, text: str) -> bool:
             return text.endswith("\n") and len(cleaning.items(text)) >= most
 
-        lists = self.asker.usable(list(prompts.values()), self.asker.recipe.samples, read, enough)
+        samples = self.asker.recipe.samples
+        lists = self.asker.usable(list(subject), samples, read, enough, held=self.held)
         for name, prompt in prompts.items():
-            features = dict.fromkeys(_phrase(item) for some in lists[prompt] for item in some)
+            texts = dict.fromkeys(text for some in lists[prompt] for text in some)
             own = self.levels.setdefault(name, [])
-            texts = [feature_sentence(name, feature) for feature in features]
             if texts:
                 own.append([Sentence(text=t, question=prompt, level=len(own)) for t in texts])
 
@@ -85,15 +101,16 @@ class TreeBuilder:
         """Give every class in these groups its next level, all in one round of requests."""
         settings = self.settings
         large = {
-            way: fill(settings.summarise, "", others=", ".join(names[:_NAMES_IN_A_SUMMARY]))
+            way: self._summary_prompt(names)
             for way, names in branches
             if len(names) > settings.threshold
         }
         summaries = self.asker.usable(
             list(large.values()),
             1,
-            lambda _, reply: cleaning.sentence(reply.text),
+            lambda _, reply: cleaning.sentence(reply.text, truncated=reply.truncated),
             lambda _, text: cleaning.has_sentence(text, ""),
+            held=self.held,
         )
         groups, prompts = {}, {}
         for way, names in branches:

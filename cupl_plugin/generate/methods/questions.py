@@ -1,36 +1,60 @@
 """CuPL: ask each question about each class, and keep each reply's first sentence."""
 
-import re
-
 from cupl_plugin.generate import cleaning
-from cupl_plugin.generate.asker import Asker
+from cupl_plugin.generate.asker import Asker, Held
+from cupl_plugin.generate.earlier import Earlier
 from cupl_plugin.generate.llm import Reply, Request
 from cupl_plugin.recipes import fill
-from cupl_plugin.recipes.recipe import Meta
 from prompt_bank import BankClass, CuplError, Sentence
 
-_PLACEHOLDER = re.compile(
-    r"[<\[{]+\s*(?:category|class|name|class.?name)?\s*[>\]}]+|\bCATEGORY\b|\b(?<=[ae] )Category\b"
-)
+_MOST_CONTRASTED = 20
 
 
-def describe(asker: Asker, names: list[str], templates: list[str]) -> list[BankClass]:
+def _questions(names: list[str], templates: list[str]) -> dict[str, list[str]]:
+    if not any("{others}" in template for template in templates):
+        return {name: [fill(template, name) for template in templates] for name in names}
+    if not 2 <= len(set(names)) <= _MOST_CONTRASTED:
+        raise CuplError(
+            f"this recipe describes classes against each other: it takes 2 to {_MOST_CONTRASTED} "
+            f"that are taken for one another, not {len(set(names)):,}"
+        )
+    # Sorted, so that reordering the file asks nothing again.
+    others = {name: ", ".join(sorted(set(names) - {name})) for name in names}
+    return {name: [fill(t, name, others=others[name]) for t in templates] for name in names}
+
+
+def _held(old: Earlier | None) -> dict[str, Held]:
+    if not old:
+        return {}
+    # A question that left no sentence was asked all the same.
+    asked = (fill(t, name) for name in old.bank.class_names for t in old.origin.questions)
+    answers = dict.fromkeys(asked, list[str]()) | old.answers
+    return {question: old.held(texts) for question, texts in answers.items()}
+
+
+def describe(
+    asker: Asker, names: list[str], templates: list[str], old: Earlier | None
+) -> list[BankClass]:
     recipe = asker.recipe
-    questions = {name: [fill(template, name) for template in templates] for name in names}
+    questions = _questions(names, templates)
     subject = {question: name for name, own in questions.items() for question in own}
 
     def enough(request: Request, text: str) -> bool:
         return cleaning.has_sentence(text, subject[request.prompt])
 
     def read(question: str, reply: Reply) -> str | None:
-        text = cleaning.sentence(reply.text, subject[question])
+        name = subject[question]
+        text = cleaning.sentence(reply.text, name, reply.truncated)
+        if text and recipe.forbid_other_names:  # To CLIP, "unlike a sloop" describes a sloop.
+            rivals = (other for other in names if not cleaning.mentions(name, other))
+            text = None if any(cleaning.mentions(text, other) for other in rivals) else text
         return cleaning.plain_characters(text) if text and recipe.plain_characters else text
 
     def read_named(question: str, reply: Reply) -> str | None:
         text = read(question, reply)
         return text if text and cleaning.mentions(text, subject[question]) else None
 
-    answers = asker.usable(list(subject), recipe.samples, read, enough)
+    answers = asker.usable(list(subject), recipe.samples, read, enough, held=_held(old))
     if recipe.require_class_name:
         # As in the paper, these are dropped and not replaced, unless a class is left with nothing.
         for question, texts in answers.items():
@@ -44,24 +68,3 @@ def describe(asker: Asker, names: list[str], templates: list[str]) -> list[BankC
         )
         for name in names
     ]
-
-
-def write_questions(asker: Asker, meta: Meta, description: str) -> list[str]:
-    """Meta-Prompting's first step. It never sees the classes, so adding one changes nothing."""
-    prompt = fill(meta.prompt, "", description=description, count=str(meta.questions))
-
-    def read(_: str, reply: Reply) -> list[str]:
-        marked = (
-            _PLACEHOLDER.sub("{}", item) for item in cleaning.items(reply.text, reply.truncated)
-        )
-        return [re.sub(r"\ban? \{\}", "a(n) {}", text) for text in marked if "{}" in text]
-
-    questions: list[str] = []
-    for replies in range(1, 4):
-        lists = asker.usable([prompt], replies, read, lambda *_: False, max_tokens=meta.max_tokens)
-        questions = list(dict.fromkeys(question for some in lists[prompt] for question in some))
-        if len(questions) >= meta.questions:
-            break
-    if not questions:
-        raise CuplError("the LLM wrote no question with a place for the class: try a larger one")
-    return questions[: meta.questions]

@@ -6,7 +6,7 @@ from cupl_plugin.datasets.wordnet import Sense, WordNet
 from cupl_plugin.recipes import with_article
 from prompt_bank import BankClass
 from prompt_bank.bank import class_of
-from prompt_bank.classfile import ClassName
+from prompt_bank.names import ClassName
 
 _DETERMINERS = ("a", "an", "the", "any", "one", "either", "something", "someone")
 
@@ -24,8 +24,9 @@ def define(classes: Sequence[ClassName], folder: str | None) -> list[BankClass]:
     """A class that WordNet does not know comes back empty."""
     wordnet = WordNet(folder)
     entries = []
-    for name, wordnet_id in classes:
-        sense = wordnet.by_id(wordnet_id) if wordnet_id else wordnet.by_name(name)
+    senses = wordnet.related_senses([entry.name for entry in classes])
+    for name, wordnet_id, _ in classes:
+        sense = wordnet.by_id(wordnet_id) if wordnet_id else senses[name]
         texts = [_sentence(name, sense)] if sense else []
         if not sense and (root := wordnet.by_root(name)):
             texts = [f"{name}: {_sentence(root.word, root)}"]
