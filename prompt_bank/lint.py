@@ -77,10 +77,11 @@ def fix(bank: Bank, name: str, strays: Iterable[Finding] = ()) -> Bank:
     unwanted = {(stray.class_name, stray.text) for stray in strays}
     classes = []
     for entry in bank.classes:
-        kept = []
-        for sentence, fault in _checked(entry):
-            if (entry.name, sentence.text) in unwanted:
-                continue
+        kept, checked = [], list(_checked(entry))
+        wanted = [(s, fault) for s, fault in checked if (entry.name, s.text) not in unwanted]
+        # A class of nothing but strays keeps them: it needs new sentences, not none.
+        any_left = any(s.weight and fault in (None, "over-long") for s, fault in wanted)
+        for sentence, fault in wanted if any_left else checked:
             if fault == "over-long":
                 end = list(_PIECE.finditer(sentence.text))[CONTEXT_TOKENS - 1].end()
                 kept.append(sentence.model_copy(update={"text": sentence.text[:end]}))
