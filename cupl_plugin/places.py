@@ -13,7 +13,9 @@ LINKS = ".cupl"
 def project_of(folder: str | Path = ".") -> Path:
     """The nearest DVC project at or above `folder`, or else the folder itself."""
     start = Path(os.path.abspath(folder))
-    found = (p for p in (start, *start.parents) if (p / "dvc.yaml").exists() or (p / ".dvc").exists())
+    found = (
+        p for p in (start, *start.parents) if (p / "dvc.yaml").exists() or (p / ".dvc").exists()
+    )
     return next(found, start)
 
 
@@ -26,14 +28,14 @@ def within_project(path: str | Path) -> str | None:
 
 
 def _linked(target: Path) -> str:
-    """A link that git ignores, so that the place is known on this machine alone."""
-    name = "home" if target == Path.home() else target.name or "root"
-    link = Path(LINKS, key_of(str(target)).hex()[:8], name)
+    """Through a link that git ignores, so that the place is known on this machine alone."""
+    folder, name = (target, "") if target == Path.home() else (target.parent, target.name)
+    link = project_of() / LINKS / key_of(str(folder)).hex()[:8]
     with suppress(OSError):  # It may be there already, or the project may be read-only.
-        (project_of() / link).parent.mkdir(parents=True, exist_ok=True)
-        (project_of() / LINKS / ".gitignore").write_text("*\n")
-        (project_of() / link).symlink_to(target, target.is_dir())
-    return link.as_posix()
+        link.parent.mkdir(exist_ok=True)
+        (link.parent / ".gitignore").write_text("*\n")
+        link.symlink_to(folder, target_is_directory=True)
+    return Path(LINKS, link.name, name).as_posix()
 
 
 def shareable(path: str | Path) -> str:

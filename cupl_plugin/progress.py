@@ -3,8 +3,11 @@
 import logging
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+
+_ONE_BAR = threading.Lock()  # The outermost job's.
 
 
 def note(text: str) -> None:
@@ -17,9 +20,9 @@ def shown() -> bool:
 
 
 @contextmanager
-def bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
+def bar(label: str, total: int, wanted: bool = True) -> Iterator[Callable[[int], None]]:
     """Yields a function to call with each amount of finished work."""
-    if not shown():
+    if not (wanted and shown()) or not _ONE_BAR.acquire(blocking=False):
         yield lambda amount: None
         return
     from rich.console import Console
@@ -27,6 +30,9 @@ def bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
 
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     console = Console(stderr=True)
-    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as progress:
-        task = progress.add_task(label, total=total)
-        yield lambda amount: progress.advance(task, amount)
+    try:
+        with Progress(*columns, console=console, transient=True, redirect_stdout=False) as progress:
+            task = progress.add_task(label, total=total)
+            yield lambda amount: progress.advance(task, amount)
+    finally:
+        _ONE_BAR.release()

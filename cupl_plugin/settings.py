@@ -134,8 +134,9 @@ class LlmSpec:
 class RecipeSpec:
     """A recipe, and changes to its settings."""
 
-    recipe: str | None = _is(None, "base, full, gptj, single, meta, contrast, wordnet, descriptors, "
-                             "hierarchy, or a YAML file.", metavar="NAME_OR_FILE", reads="text")
+    recipe: str | None = _is(None, "base, full, gptj, single, meta, contrast, wordnet, "
+                             "descriptors, hierarchy, or a YAML file.", metavar="NAME_OR_FILE",
+                             reads="text")
     samples: int | None = _is(None, "Sentences a question. [default: the recipe's]", low=1)
     temperature: float | None = _is(None, "[default: the recipe's]")
     max_tokens: int | None = _is(None, "[default: the recipe's]", low=1)
@@ -166,6 +167,16 @@ class EvalOptions:
     skip_existing: bool = _is(False, "Keep a run whose results are all there and current.",
                               decides=False)
     quiet: bool = _is(False, "Print no table and no notes.", decides=False)
+
+
+@dataclass(frozen=True)
+class RowSpec:
+    """Which row of `eval` a classifier is, and when it calls itself sure."""
+
+    with_standard: bool = _is(False, "Pool the standard templates in, as in the row STEM+standard.")
+    flat: bool = _is(False, "Flatten a hierarchy, as in the row STEM-flat.")
+    class_names: bool = _is(False, "Without a bank: the bare names, as in the row classname.")
+    min_probability: float = _is(0.85, "The least probability of a sure label.", low=0, high=1)
 
 
 @dataclass(frozen=True)

@@ -34,17 +34,26 @@ def shared_cache(tmp_path_factory, monkeypatch, isolated):
     monkeypatch.setenv("CUPL_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "shared-cache"))
 
 
-@pytest.fixture(scope="session")
-def tiny_dir(tmp_path_factory):
+def _random_clip(folder, seed):
     import open_clip
     import torch
     from safetensors.torch import save_file
 
-    folder = tmp_path_factory.mktemp("tiny")
     (folder / "open_clip_config.json").write_text(json.dumps({"model_cfg": TINY_CONFIG}))
-    torch.manual_seed(0)
+    torch.manual_seed(seed)
     save_file(open_clip.CLIP(**TINY_CONFIG).state_dict(), folder / "open_clip_model.safetensors")
     return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_dir(tmp_path_factory):
+    return _random_clip(tmp_path_factory.mktemp("tiny"), 0)
+
+
+@pytest.fixture(scope="session")
+def other_tiny(tmp_path_factory):
+    """The flag for a second one, with other weights."""
+    return f"--model=local-dir:{_random_clip(tmp_path_factory.mktemp('other'), 1)}"
 
 
 @pytest.fixture

@@ -30,6 +30,13 @@ def cupl(line, *more, status=0):
     return done.stdout if status == 0 else done.output
 
 
+def said(line, *more):
+    """The same, with the notes on stderr."""
+    done = CliRunner().invoke(main, [*shlex.split(line), *map(str, more)], catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return done.output
+
+
 def refused(line, *more):
     return cupl(line, *more, status=1)
 

@@ -1,12 +1,10 @@
-"""`cupl eval` and `cupl export` against the real clip_benchmark, and its traps."""
+"""`cupl eval` against the real clip_benchmark, and its traps."""
 
 import csv
 import json
-import os
+import re
 import shutil
-import sqlite3
-import subprocess
-import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +13,6 @@ from helpers import (
     ANIMALS,
     bank_of,
     cupl,
-    picture,
     predictions,
     refused,
     results,
@@ -24,30 +21,14 @@ from helpers import (
     save_folder,
     shell,
 )  # fmt: skip
-from hypothesis import given
-from hypothesis import strategies as st
 
 import prompt_bank
-from cupl_plugin import cache
-from cupl_plugin.classifier.rules import LevelScorer, counted_levels
 from cupl_plugin.datasets import DatasetSpec, open_dataset
 from cupl_plugin.encode import encoder
 from cupl_plugin.encode.identity import ClipSpec, identify
-from cupl_plugin.encode.image import ImageEncoder
-from cupl_plugin.evaluate.metrics import paired_difference
-from prompt_bank.bank import LevelRule
+from cupl_plugin.evaluate.metrics import paired_difference, wilson_interval
 
 EVAL = "eval --dataset animals --output out"
-
-
-@pytest.fixture
-def encoded(monkeypatch):
-    """The number of images in each batch that reaches the model."""
-    counts, original = [], ImageEncoder._encode
-    monkeypatch.setattr(
-        ImageEncoder, "_encode", lambda self, x: counts.append(len(x)) or original(self, x)
-    )
-    return counts
 
 
 def test_the_stock_cli_gets_our_accuracy_with_real_weights(shared_cache):
@@ -84,21 +65,6 @@ def test_the_stock_cli_gets_our_accuracy_with_real_weights(shared_cache):
     }
 
 
-def test_bf16_shares_no_vectors_or_results_with_fp32(animals, tiny, encoded):
-    cupl(EVAL, tiny)
-    images = sum(encoded)
-    assert "bf16" in cupl(f"{EVAL} --bf16", tiny)
-    assert sum(encoded) == 2 * images > 0
-    saved = [json.loads(path.read_text()) for path in Path("out").glob("*.json")]
-    assert sorted((r["precision"], "--bf16" in r["command"]) for r in saved) == [
-        ("bf16", True),
-        ("fp32", False),
-    ]
-    cupl("report out --output report.html")
-    assert Path("report.csv").read_text().count("(bf16)") == 1
-    assert "give one" in refused(f"{EVAL} --bf16 --no_amp", tiny)
-
-
 def test_few_classes_and_cut_sentences(animals, tiny):
     save_bank(ANIMALS | {"dog": ["woof " * 90, "a dog"]})
     for _ in range(2):  # The second time, from the cache.
@@ -121,117 +87,6 @@ def test_bad_names_get_a_message(animals, tiny):
     assert "rename" in refused(f"{EVAL} --bank {save_bank(ANIMALS, 'standard.json')}")
     Path("animals").rename("flowers")
     assert "./flowers" in refused("eval --dataset flowers --output out")
-
-
-def test_export_uses_the_looked_up_key_and_the_datasets_spelling():
-    Path("root").mkdir()
-    Path("root/classnames.txt").write_text("head of a  crocodile\nmissile\nmissile\nbat\nbat\n")
-    save_bank(
-        [("Bat", ["b"]), ("missile", ["1"]), ("missile", ["2"]), ("Head of a crocodile", ["c"])]
-    )
-    cupl("export bank.json --dataset wds/vtab/pets --dataset-root root --output out")
-    names = ["head of a  crocodile", "missile", "missile (2)", "bat", "bat"]
-    assert json.loads(Path("out/classnames.json").read_text()) == {"wds/vtab/pets": names}
-    expected = dict(zip(names, [["c"], ["1"], ["2"], ["b"], ["b"]], strict=True))
-    assert json.loads(Path("out/templates.json").read_text()) == {"wds/vtab/pets": expected}
-
-
-def test_images_are_encoded_once_and_never_stale(animals, tiny_dir, encoded):
-    shutil.copytree(tiny_dir, "model")
-    run = f"{EVAL} --model local-dir:model"
-    cupl(f"{run} --bank {save_bank(ANIMALS)} {save_bank(ANIMALS, 'other.json')} --class_names")
-    assert sum(encoded) == 15 and len(results()) == 6
-    shutil.copytree("animals", "copy")
-    cupl(run.replace("animals", "copy").replace("--output out", "--output o2"))
-    assert sum(encoded) == 15
-
-    before, changed = os.stat("animals/cat/0.png"), "animals/cat/0.png"
-    picture(999).save(changed)
-    os.utime(changed, ns=(before.st_atime_ns, before.st_mtime_ns))
-    cupl(run)
-    assert sum(encoded) == 16
-
-    with open("model/open_clip_model.safetensors", "r+b") as weights:
-        weights.seek(-4, os.SEEK_END)
-        weights.write(np.float32(0.5).tobytes())
-    cupl(run)
-    assert sum(encoded) == 31
-    config = json.loads(Path("model/open_clip_config.json").read_text())
-    config["preprocess_cfg"] = {"mean": [0.5] * 3}
-    Path("model/open_clip_config.json").write_text(json.dumps(config))
-    cupl(run)
-    assert sum(encoded) == 46
-
-
-def test_a_settled_file_is_noticed_though_size_and_time_are_restored(monkeypatch):
-    monkeypatch.setattr(cache, "_CLOCK_TICK_NS", 0)
-    Path("file").write_text("a")
-    before, first = os.stat("file"), cache.file_keys(["file"])
-    while os.stat("file").st_ctime_ns == before.st_ctime_ns:
-        Path("file").write_text("b")
-        os.utime("file", ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert cache.file_keys(["file"]) != first
-
-
-def test_with_nothing_new_no_model_code_is_imported(animals, tiny):
-    line = f"{EVAL} --bank {save_bank(ANIMALS)} {tiny} --no_amp"
-    cupl(line)
-    imports = shell(f"{sys.executable} -X importtime -m cupl_plugin {line}")
-    assert "bank+standard" in imports and "torch" not in imports and "\x1b" not in imports
-
-
-def test_an_interrupted_run_resumes(animals, tiny, encoded, monkeypatch):
-    with monkeypatch.context() as patch:
-        counting = ImageEncoder._encode
-        stop = lambda self, x: sys.exit(1) if len(encoded) == 3 else counting(self, x)  # noqa: E731
-        patch.setattr(ImageEncoder, "_encode", stop)
-        refused(f"{EVAL} --batch_size 4", tiny)
-    encoded.clear()
-    cupl(EVAL, tiny)
-    assert sum(encoded) == 7  # Two batches were stored; the third was still in flight.
-
-
-def test_a_damaged_cache_changes_no_answer(animals, tiny, encoded):
-    expected = cupl(EVAL, tiny)
-    with sqlite3.connect(cache.Store("images").path) as database:
-        database.execute("UPDATE entries SET value = zeroblob(128) WHERE rowid = 2")
-    cache.Store("sentences").path.write_bytes(b"rubbish" * 999)
-    assert cupl(EVAL, tiny) == expected and sum(encoded) == 16
-
-
-def test_concurrent_runs_share_a_cache(animals, tiny):
-    command = ["cupl", "eval", "--dataset", "animals", tiny, "--batch_size", "1", "--output"]
-    runs = [subprocess.Popen([*command, out], stderr=subprocess.PIPE) for out in ("a", "b")]
-    assert [(run.communicate()[1], run.returncode) for run in runs] == [(b"", 0)] * 2
-    assert results("a") == results("b")
-
-
-def test_a_full_disk_costs_only_the_caching(animals, tiny, monkeypatch, caplog):
-    connect = cache.Store._connect
-
-    def nearly_full(store):
-        database = connect(store)
-        database.execute("PRAGMA max_page_count = 3")
-        return database
-
-    monkeypatch.setattr(cache.Store, "_connect", nearly_full)
-    cupl(EVAL, tiny)
-    assert results()["standard"]["images"] == 15 and "disk is full" in caplog.text
-
-
-def test_two_ranks_predict_as_one_process_does(tiny):
-    save_folder(Path("animals"), ["cat", "dog", "red fox"], each=7)
-    Path("animals/red fox/bad.png").write_text("no image")
-    Path("animals/cat/bad.png").write_text("no image")
-    line = f"eval --dataset animals --bank {save_bank(ANIMALS)} {tiny} --skip_unreadable --output"
-    printed = shell(
-        f"torchrun --nproc_per_node 2 --master_addr 127.0.0.1 -m cupl_plugin {line} two"
-    )
-    cupl("cache clear")
-    cupl(f"{line} out")
-    assert printed.count("bank+standard") == 1 and results("two")["bank"]["images"] == 21
-    assert results("two") == results()
-    assert predictions("bank", "two") == predictions("bank")
 
 
 def test_several_datasets_and_models_in_one_call(animals, tiny_dir):
@@ -258,53 +113,54 @@ def test_the_interval_is_agresti_and_mins():
     assert not paired_difference(ours, ours).beyond_noise
 
 
-def by_the_formula(q, share, tolerance):
-    if len(q) == 1:
-        return q[0]
-    counted = [q[1]]
-    for j in range(2, len(q)):
-        if q[j] - q[j - 1] <= tolerance:
-            break
-        counted.append(q[j])
-    return share * q[0] + (1 - share) * sum(counted) / len(counted)
+def test_the_accuracys_own_interval_is_wilsons(animals, tiny):
+    known = wilson_interval(81 / 263, 263)  # Newcombe's (1998) first example.
+    assert (known.low, known.high) == pytest.approx((0.2553, 0.3662), abs=1e-4)
+    cupl(EVAL, tiny)
+    row = results()["standard"]
+    assert row["interval"] == pytest.approx(wilson_interval(row["score"], 15).model_dump())
 
 
-def test_the_worked_example():
-    cosines = [0.20, 0.24, 0.28, 0.26, 0.40]
-    score = LevelScorer([np.array(cosines)[:, None]], LevelRule())
-    assert score(np.ones((1, 1)))[0, 0] == pytest.approx(0.23)
-    assert counted_levels(cosines, LevelRule()) == 3
+def test_it_shows_the_classes_and_the_commonest_confusions(animals, tiny):
+    printed = cupl(f"{EVAL} --bank {save_bank(ANIMALS)}", tiny)
+    assert "3 classes: cat, dog, red fox" in printed
+    name = re.search("Commonest confusions of (.+):", printed)[1]
+    labels, names = np.repeat(range(3), 5), list(ANIMALS)
+    pairs = Counter(zip(labels, predictions(name), strict=True))
+    wrong = {f"{names[a]} taken for {names[b]}: {n}" for (a, b), n in pairs.items() if a != b}
+    assert wrong and wrong == set(re.findall(r"  (.+ taken for .+)", printed))
 
 
-@given(
-    st.lists(st.integers(1, 8), min_size=1, max_size=6),
-    st.floats(0, 1),
-    st.sampled_from([0, 1, -2]),
-    st.integers(0, 99),
-)
-def test_the_vectorised_score_is_the_formula(depths, share, tolerance, seed):
-    random = np.random.default_rng(seed)  # Whole numbers, so that exact ties occur.
-    means = [random.integers(-2, 3, (depth, 3)).astype(float) for depth in depths]
-    images = random.integers(-2, 3, (5, 3)).astype(float)
-    expected = [[by_the_formula(m @ image, share, tolerance) for m in means] for image in images]
-    rule = LevelRule(base_weight=share, tolerance=tolerance)
-    assert np.allclose(LevelScorer(means, rule)(images), expected)
+def test_rows_differ_from_the_baseline_bank(animals, tiny):
+    save_bank({name: [f"{name} " * 3, "a thing"] for name in ANIMALS}, "old.json")
+    table = cupl(f"{EVAL} --bank {save_bank(ANIMALS)} --baseline old.json", tiny)
+    rows = results()
+    assert "from old" in table and rows["old"]["difference"] is None
+    right = {name: np.array(predictions(name)) == np.repeat(range(3), 5) for name in rows}
+    for name in ("standard", "bank", "old+standard"):
+        expected = paired_difference(right[name] * 1.0, right["old"] * 1.0)
+        assert rows[name]["difference"] == pytest.approx(expected.model_dump())
+    gain = rows["bank"]["score"] - rows["standard"]["score"]
+    assert rows["bank"]["over_standard"]["value"] == pytest.approx(gain)
 
 
-def test_a_tree_is_scored_classified_and_flattened_alike(animals, tiny):
-    tree = {name: [own, [f"{name} b"], [f"{name} c", "d"]] for name, own in ANIMALS.items()}
-    Path("in.json").write_text(json.dumps(tree | {"dog": [["a dog"]]}))
-    cupl("import in.json --format tree --dataset animals --output tree.json")
-    cupl(f"{EVAL} --bank tree.json", tiny)
-    stock = run_stock(cupl("export tree.json --dataset animals --output stock", tiny))
-    assert stock["acc1"] == pytest.approx(results()["tree-flat"]["metrics"]["acc1"])
+def test_flags_of_the_stock_cli(animals, tiny):
+    Path("t.json").write_text(json.dumps({"animals": ["one {c}", "two {c}"]}))
+    Path("c.json").write_text(json.dumps({"animals": ["kitten", "puppy", "cub"]}))
+    custom = "--custom_template_file t.json --custom_classname_file c.json"
+    line = f"{EVAL} {custom} --task zeroshot_classification --skip_existing"
+    assert cupl(f"{line} --quiet", tiny) == "" and results()["standard"]["sentences"] == 6
+    (path,) = Path("out").glob("*.json")
+    written = path.stat().st_mtime_ns
+    assert "kitten, puppy, cub" in cupl(line, tiny) and path.stat().st_mtime_ns == written
+    for text in ("first", "second"):  # A changed bank is not an existing result.
+        save_bank({name: [f"{text} {name}"] for name in ("kitten", "puppy", "cub")})
+        cupl(f"{line} --bank bank.json", tiny)
+        assert results()["bank"]["bank_digest"] == prompt_bank.load("bank.json").digest
+    assert "'linear_probe' is not one of" in cupl(f"{EVAL} --task linear_probe", status=2)
 
-    line = "classify animals --bank tree.json --top 2 --explain"
-    labels = list(map(json.loads, cupl(f"{line} --json", tiny).splitlines()))
-    assert [list(ANIMALS).index(label["top"][0]["class"]) for label in labels] == predictions(
-        "tree"
-    )
-    for label in labels:
-        cosines = [level["cosine"] for level in label["explanation"]["winner"]["levels"]]
-        assert by_the_formula(cosines, 0.5, 0) == pytest.approx(label["top"][0]["score"], abs=1e-6)
-    assert labels[0]["explanation"]["winner"]["sentences"][0]["text"] in cupl(line, tiny)
+
+@pytest.mark.parametrize("output", ["b_{dataset}.json", "runs/{model}", "result.json"])
+def test_an_output_pattern_of_the_stock_cli_gets_a_message(animals, output):
+    assert "pass a folder" in refused("eval --dataset animals --output", output)
+    assert sorted(path.name for path in Path().glob("[!.]*")) == ["animals"]

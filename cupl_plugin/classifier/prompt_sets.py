@@ -3,13 +3,20 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from cupl_plugin.datasets import Dataset
+import numpy as np
+
+from cupl_plugin.classifier import fits
+from cupl_plugin.classifier.rules import LevelScorer, MeanScorer, Scorer, mean_vector
+from cupl_plugin.encode.encoder import SentenceVectors
+from cupl_plugin.encode.identity import Identity
 from prompt_bank import Bank, BankClass
 from prompt_bank.bank import LevelRule, class_of
 from prompt_bank.matching import match
+from prompt_bank.names import ClassName
 
 STANDARD = "standard"
 CLASS_NAME = "classname"
+FLAT, POOLED = "-flat", f"+{STANDARD}"
 
 
 @dataclass
@@ -20,16 +27,24 @@ class PromptSet:
     bank: Bank | None = None
     bank_name: str | None = None
 
+    @property
+    def fitted(self) -> bool:
+        """Whether fitted vectors score, in place of the sentences."""
+        return bool(self.bank and self.bank.fits)
+
     def texts(self) -> Iterator[str]:
         return (sentence.text for entry in self.classes for sentence in entry.counted())
 
+    def scored_texts(self) -> Iterator[str]:
+        return iter(()) if self.fitted else self.texts()
 
-def standard(dataset: Dataset) -> PromptSet:
-    return PromptSet(STANDARD, list(map(class_of, dataset.classes, dataset.standard_sentences())))
+
+def standard(names: Sequence[str], sentences: Sequence[list[str]]) -> PromptSet:
+    return PromptSet(STANDARD, list(map(class_of, names, sentences)))
 
 
-def class_names(dataset: Dataset) -> PromptSet:
-    return PromptSet(CLASS_NAME, [class_of(name, [name]) for name in dataset.classes])
+def class_names(names: Sequence[str]) -> PromptSet:
+    return PromptSet(CLASS_NAME, [class_of(name, [name]) for name in names])
 
 
 def pooled(parts: Sequence[list[BankClass]]) -> list[BankClass]:
@@ -41,11 +56,33 @@ def pooled(parts: Sequence[list[BankClass]]) -> list[BankClass]:
     ]
 
 
-def of_bank(name: str, bank: Bank, baseline: PromptSet) -> list[PromptSet]:
-    """The bank by its own rule, flattened if that differs, and pooled with the baseline."""
-    classes = match(bank, [entry.name for entry in baseline.classes])
-    sets = [PromptSet(name, classes, bank.hierarchy, bank, name)]
-    if bank.hierarchy:
-        sets.append(PromptSet(f"{name}-flat", classes, None, bank, name))
-    both = pooled([classes, baseline.classes])
-    return [*sets, PromptSet(f"{name}+{STANDARD}", both, None, bank, name)]
+def of_bank(name: str, bank: Bank, classes: Sequence[str | ClassName]) -> PromptSet:
+    return PromptSet(name, match(bank, classes), bank.hierarchy, bank, name)
+
+
+def flattened(own: PromptSet) -> PromptSet:
+    return PromptSet(f"{own.name}{FLAT}", own.classes, None, own.bank, own.name)
+
+
+def with_standard(own: PromptSet, baseline: PromptSet) -> PromptSet:
+    classes = pooled([own.classes, baseline.classes])
+    return PromptSet(f"{own.name}{POOLED}", classes, None, own.bank, own.name)
+
+
+def rows_of(own: PromptSet, baseline: PromptSet) -> list[PromptSet]:
+    """A bank by its own rule, flattened if that differs, and pooled unless it is fitted."""
+    rows = [own, flattened(own)] if own.rule else [own]
+    return rows if own.fitted else [*rows, with_standard(own, baseline)]
+
+
+def scorer_of(prompts: PromptSet, fit: int | None, table: SentenceVectors) -> Scorer:
+    if fit is not None:
+        return MeanScorer(fits.unpack(entry.vectors[fit] for entry in prompts.classes))
+    if prompts.rule:
+        return LevelScorer(prompts.classes, prompts.rule, table)
+    return MeanScorer(np.stack([mean_vector(c.counted(), table) for c in prompts.classes]))
+
+
+def scorer(prompts: PromptSet, identity: Identity, table: SentenceVectors) -> Scorer:
+    fit = fits.fit_number(prompts.bank, identity) if prompts.bank else None
+    return scorer_of(prompts, fit, table)

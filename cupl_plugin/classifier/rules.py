@@ -1,4 +1,7 @@
-"""Class scores for image vectors, in bounded memory."""
+"""Scoring rules: a small class each, from image vectors to class scores on the cosine scale.
+
+A rule's `__call__` uses operators alone, so that it also runs on tensors, for ONNX.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
@@ -15,6 +18,8 @@ _SCORES_AT_ONCE = 2**20
 
 class Scorer(Protocol):
     vectors: Vectors  # A unit vector for each class.
+    linear: bool  # Whether the scores are the cosines to those.
+    length: float  # How much shorter than 1 the vectors behind the scores are.
 
     def __call__(self, images: Vectors) -> Vectors: ...
 
@@ -33,6 +38,8 @@ def mean_vector(sentences: Sequence[Sentence], table: SentenceVectors) -> Vector
 class MeanScorer:
     """CuPL's rule, and clip_benchmark's: the cosine to the normalised mean."""
 
+    linear, length = True, 1.0
+
     def __init__(self, means: NDArray[Any]) -> None:
         self.vectors = unit(means)
 
@@ -46,45 +53,37 @@ class LevelScorer:
     A level's mean cosine is the product with its mean vector, so a level costs one column.
     """
 
-    def __init__(self, means: Sequence[Vectors], rule: LevelRule) -> None:
-        self.rule = rule
+    linear = False
+
+    def __init__(self, classes: Sequence[BankClass], rule: LevelRule, table: SentenceVectors):
+        means = [np.stack([mean_vector(level, table) for level in c.levels()]) for c in classes]
+        depths = np.array([len(levels) for levels in means])
+        steps = range(max(2, depths.max()))
+        self.base_weight, self.tolerance = rule.base_weight, rule.tolerance
         self.vectors = unit(np.stack([levels.mean(0) for levels in means]))
-        # Deepest first: the classes that reach a level are then a leading slice.
-        order = np.argsort([-len(levels) for levels in means], kind="stable")
-        self.positions = np.argsort(order)
-        self.levels = [
-            np.stack([means[c][depth] for c in order if len(means[c]) > depth])
-            for depth in range(len(means[order[0]]))
-        ]
+        # A class that ends early repeats its last level, which then does not count.
+        self.levels = np.array([[own[min(n, len(own) - 1)] for own in means] for n in steps])
+        self.present = np.array([depths > n for n in steps], np.float32)
+        self.length = float(np.linalg.norm(self.levels[:2], axis=-1).mean())
+
+    def steps(self, images: Vectors) -> Iterator[tuple[Vectors, Any]]:
+        """From level 1 on: the mean cosines, and 1 where they count."""
+        previous, counts = images @ self.levels[1].T, self.present[0]
+        yield previous, counts
+        for depth in range(2, len(self.levels)):
+            current = images @ self.levels[depth].T
+            counts = counts * self.present[depth] * (current - previous > self.tolerance)
+            yield current, counts
+            previous = current
 
     def __call__(self, images: Vectors) -> Vectors:
-        scores: Vectors = self.levels[0] @ images.T
-        if len(self.levels) > 1:
-            previous = self.levels[1] @ images.T
-            total, counted = previous.copy(), np.ones_like(previous)
-            rising = np.ones(previous.shape, bool)
-            for level in self.levels[2:]:
-                current, reach = level @ images.T, len(level)
-                rising = rising[:reach] & (current - previous[:reach] > self.rule.tolerance)
-                total[:reach] += current * rising
-                counted[:reach] += rising
-                previous = current
-            deep, share = len(total), self.rule.base_weight
-            scores[:deep] = share * scores[:deep] + (1 - share) * total / counted
-        return scores[self.positions].T
-
-
-def counted_levels(cosines: Sequence[float], rule: LevelRule) -> int:
-    """How many levels, from level 0, have a say in one class's score for one image."""
-    stops = (j for j in range(2, len(cosines)) if cosines[j] - cosines[j - 1] <= rule.tolerance)
-    return next(stops, len(cosines))
-
-
-def scorer(classes: Sequence[BankClass], rule: LevelRule | None, table: SentenceVectors) -> Scorer:
-    if rule is None:
-        return MeanScorer(np.stack([mean_vector(entry.counted(), table) for entry in classes]))
-    means = [np.stack([mean_vector(level, table) for level in c.levels()]) for c in classes]
-    return LevelScorer(means, rule)
+        total: Any = 0
+        counted: Any = 0
+        for cosines, counts in self.steps(images):
+            total, counted = total + cosines * counts, counted + counts
+        base = images @ self.levels[0].T
+        scores: Vectors = self.base_weight * base + (1 - self.base_weight) * total / counted
+        return scores
 
 
 def in_chunks(score: Scorer, images: Vectors) -> Iterator[tuple[slice, Vectors]]:

@@ -5,6 +5,7 @@ Whatever is slow to import is imported inside the command that needs it.
 
 import atexit
 import gc
+import importlib
 import io
 import logging
 import os
@@ -15,7 +16,10 @@ from typing import Any
 import click
 
 from cupl_plugin import __version__, progress
-from cupl_plugin.cli import banks, evaluate, generate, project
+from cupl_plugin.cli import printing
+
+_MODULES = ("banks", "registry", "classes", "generate", "refine", "evaluate", "classify")
+_MODULES_LAST = ("export", "report", "project")
 
 
 class _Program(click.Group):
@@ -58,8 +62,14 @@ def main() -> None:
     if not sys.warnoptions:
         warnings.simplefilter("ignore", FutureWarning)
     logging.getLogger("open_clip").setLevel(logging.ERROR)
+    printing.show_notes()
 
 
-for module in (banks, evaluate, generate, project):
+for name in (*_MODULES, *_MODULES_LAST):
+    try:  # TEMPORARY, while the modules land
+        module = importlib.import_module(f"cupl_plugin.cli.{name}")
+    except Exception as error:
+        print(f"(cli/{name}.py is not ready: {error!r})", file=sys.stderr)
+        continue
     for command in module.commands.commands.values():
         main.add_command(command)

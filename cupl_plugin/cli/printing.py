@@ -1,9 +1,11 @@
 """What the commands print. Text from banks and files stays text."""
 
 import json
+import logging
+import os
 import sys
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import click
 
@@ -22,6 +24,21 @@ def line(text: object, err: bool = False) -> None:
     lines([text], err)
 
 
+class _Notes(logging.Handler):
+    def __init__(self, err: bool) -> None:
+        super().__init__()
+        self.err = err
+
+    def emit(self, record: logging.LogRecord) -> None:
+        lines(record.getMessage().split("\n"), self.err or record.levelno > logging.INFO)
+
+
+def show_notes(err: bool = True, quiet: bool = False) -> None:
+    notes, silent = logging.getLogger("cupl"), quiet or os.environ.get("RANK", "0") != "0"
+    notes.handlers, notes.propagate = [_Notes(err)], False
+    notes.setLevel(logging.WARNING if silent else logging.INFO)
+
+
 def as_json(value: object) -> None:
     click.echo(json.dumps(value))
 
@@ -38,7 +55,11 @@ def table(
 
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for number, heading in enumerate(headings):
-        grid.add_column(heading, justify="right" if number in right else "left", overflow="fold")
+        grid.add_column(
+            Text(printable(heading)),
+            justify="right" if number in right else "left",
+            overflow="fold",
+        )
     for row in rows:
         grid.add_row(*(Text("" if cell is None else printable(cell)) for cell in row))
     Console(width=None if sys.stdout.isatty() else 500).print(grid)
@@ -49,48 +70,45 @@ def wrote(bank: "Bank", path: object) -> None:
     line(f"Wrote {path}: {size}, {bank.digest[:19]}")
 
 
-def results(all_results: Iterable["Result"]) -> None:
+def _footnotes(group: Sequence["Result"]) -> Iterator[str]:
+    first = group[0]
+    yield from (f"* {row.bank} {row.images_note}" for row in group if row.images_note)
+    if left_out := max(row.left_out for row in group):
+        yield f"{left_out:,} images whose labels a bank saw are left out of every row"
+    for row in group:
+        if row.dropped_classes:
+            yield (
+                f"{row.bank}: dropped {row.dropped_classes:,} classes that the dataset lacks; "
+                "to ship this classifier, give `cupl classify` the rest as --classes"
+            )
+        if row.cut_sentences:
+            cut = f"{row.cut_sentences:,} of {row.sentences:,}"
+            yield f"{row.prompts}: {cut} sentences were cut to fit"
+    yield from (f"skipped {why}" for why in first.skipped)
+
+
+def results(all_results: Iterable["Result"], confusions: bool = False) -> None:
     from cupl_plugin.evaluate.results import METRIC_NAMES, comparisons, percent
 
     for group in comparisons(all_results):
         first = group[0]
+        direct = first.baseline != "standard" and {first.baseline} == {r.baseline for r in group}
         line(f"{first.dataset_label} · {first.model_label}")
         headings = ["prompts", *(METRIC_NAMES[name] for name in first.metrics)]
         own_metric = first.metric not in first.metrics
         headings += [METRIC_NAMES[first.metric]] * own_metric
-        headings += [f"Δ {METRIC_NAMES[first.metric]}", "95% interval"]
-        rows = [
-            [
-                result.prompts + "*" * bool(result.images_note),
-                *map(percent, [*result.metrics.values(), *[result.score] * own_metric]),
-                *(result.difference.shown() if result.difference else ("", "")),
-            ]
-            for result in group
-        ]
+        against = f" from {first.baseline}" * direct
+        headings += [f"Δ {METRIC_NAMES[first.metric]}{against}", "95% interval"]
+        rows = []
+        for row in group:
+            lead = row.difference if direct else row.over_standard
+            scores = map(percent, [*row.metrics.values(), *[row.score] * own_metric])
+            name = row.prompts + "*" * bool(row.images_note)
+            rows.append([name, *scores, *(lead.shown() if lead else ("", ""))])
         table(headings, rows, right=range(1, len(headings)))
-        lines(dict.fromkeys(f"* {r.bank} {r.images_note}" for r in group if r.images_note))
-        lines(
-            f"{r.prompts}: {r.cut_sentences:,} of {r.sentences:,} sentences were cut to fit"
-            for r in group
-            if r.cut_sentences
-        )
-        lines(f"skipped {why}" for why in first.skipped)
+        lines(dict.fromkeys(_footnotes(group)))
+        best = max([row for row in group if row.bank] or group, key=lambda row: row.score)
+        if confusions and best.confusions:
+            line(f"Commonest confusions of {best.prompts}:")
+            lines(f"  {true} taken for {said}: {n:,}" for true, said, n in best.confusions)
         line("")
-
-
-def label(found: dict[str, Any]) -> None:
-    best = "  ".join(f"{entry['class']} {entry['score']:.4f}" for entry in found["top"])
-    shown = [f"{found['image']}  {best}"]
-    if why := found.get("explanation"):
-        shown.append(f"  ahead of {why['runner_up']['class']} by {why['margin']:.4f}")
-        for case in (why["winner"], why["runner_up"]):
-            levels = [
-                f"{level['cosine']:.4f}" if level["counted"] else f"({level['cosine']:.4f})"
-                for level in case.get("levels", [])
-            ]
-            shown.append(f"  {case['class']}" + f"  levels: {' '.join(levels)}" * bool(levels))
-            for sentence in case["sentences"]:
-                mark = f"level {sentence['level']}  " if levels else ""
-                mark += f"weight {sentence['weight']:g}  " if sentence["weight"] != 1 else ""
-                shown.append(f"    {sentence['cosine']:.4f}  {mark}{sentence['text']}")
-    lines(shown)

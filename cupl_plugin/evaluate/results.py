@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterable
-from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from cupl_plugin.cache import files_under, key_of
-from prompt_bank import CuplError, files
+from cupl_plugin.cache import key_of
 from prompt_bank.bank import Record
 
-DETAILS = "details"
+FORMAT_VERSION = 2
+Kind = Literal["standard", "classname", "bank", "flat", "pooled"]
+KINDS: tuple[Kind, ...] = ("standard", "classname", "bank", "flat", "pooled")
 METRIC_NAMES = {
     "acc1": "top-1",
     "acc5": "top-5",
@@ -23,8 +23,15 @@ def percent(share: float | None, sign: str = "") -> str:
     return "-" if share is None else f"{100 * share:{sign}.2f}"
 
 
+class Interval(Record):
+    """A 95% interval."""
+
+    low: float
+    high: float
+
+
 class Difference(Record):
-    """A paired difference from the standard templates, with its 95% interval."""
+    """A paired difference from another row, with its 95% interval."""
 
     value: float
     low: float
@@ -38,6 +45,26 @@ class Difference(Record):
         return percent(self.value, "+"), f"{percent(self.low, '+')} to {percent(self.high, '+')}"
 
 
+class Run(NamedTuple):
+    """All that decides a number but the prompts. Rows of one run may be compared."""
+
+    dataset: str
+    split: str
+    language: str
+    images_digest: str  # The images, their labels and the class names.
+    templates_digest: str
+    model: str
+    pretrained: str
+    activation: str
+    weights: str
+    precision: str
+    preprocessing: str  # A hash of the decoder, the transform and the architecture.
+
+    @property
+    def id(self) -> str:
+        return key_of(*self).hex()[:8]
+
+
 class Result(Record):
     dataset: str
     model: str
@@ -45,18 +72,27 @@ class Result(Record):
     task: str
     metrics: dict[str, float | None]
     language: str
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     prompts: str
     split: str
     metric: str  # The one that the papers report for this dataset.
     score: float
+    interval: Interval | None = None
+    calibration_error: float | None = None
+    baseline: str = "standard"  # The row that the next two are differences from.
     difference: Difference | None
     acc1_difference: Difference | None
+    over_standard: Difference | None = None
+    confusions: list[tuple[str, str, int]] = []  # The class, what it was taken for, how often.
     bank: str | None
+    bank_path: str | None = None  # Like `folder`, from the project's folder.
     bank_digest: str | None
     provenance: dict[str, Any] | None
+    dropped_classes: int = 0  # The bank's, which the dataset lacks.
     unlabelled_images: int  # How many shaped the bank...
     scored_images_seen: int  # ...and how many of the scored images were among them.
+    labelled_images: int = 0
+    left_out: int = 0  # Images whose labels a bank of this run saw.
     images: int
     images_digest: str
     skipped: list[str]
@@ -66,14 +102,22 @@ class Result(Record):
     activation: str
     weights: str
     precision: str
+    preprocessing: str = ""
     versions: dict[str, str]
+    folder: str | None = None
     command: str
 
     @property
-    def comparison(self) -> tuple[str, ...]:
-        """Equal for results that may be compared with each other."""
-        data = (self.dataset, self.split, self.language, self.images_digest, self.templates_digest)
-        return (self.model, self.pretrained, self.weights, self.precision, *data)
+    def comparison(self) -> Run:
+        return Run(*(getattr(self, field) for field in Run._fields))
+
+    @property
+    def kind(self) -> Kind:
+        if self.bank is None:
+            return "standard" if self.prompts == "standard" else "classname"
+        if self.prompts == self.bank:
+            return "bank"
+        return "flat" if self.prompts.endswith("-flat") else "pooled"
 
     @property
     def dataset_label(self) -> str:
@@ -87,12 +131,12 @@ class Result(Record):
 
     @property
     def images_note(self) -> str:
-        if not self.unlabelled_images:
-            return ""
-        seen = (
-            f", {self.scored_images_seen:,} of them scored here" if self.scored_images_seen else ""
-        )
-        return f"saw {self.unlabelled_images:,} unlabelled images{seen}"
+        seen = [f"{self.labelled_images:,} labelled images"] * bool(self.labelled_images)
+        if self.unlabelled_images:
+            here = f", {self.scored_images_seen:,} of them scored here"
+            seen.append(f"{self.unlabelled_images:,} unlabelled images")
+            seen[-1] += here if self.scored_images_seen else ""
+        return f"saw {' and '.join(seen)}" if seen else ""
 
 
 def file_stem(parts: Iterable[str]) -> str:
@@ -102,49 +146,12 @@ def file_stem(parts: Iterable[str]) -> str:
     return safe if safe == whole else f"{safe}_{key_of(whole).hex()[:8]}"
 
 
-def details_path(result_path: Path) -> Path:
-    return result_path.parent / DETAILS / f"{result_path.stem}.npz"
-
-
-def read_results(folders: Iterable[files.AnyPath]) -> list[tuple[Path, Result]]:
-    """The results under the folders; a row that several runs share comes once."""
-    found: dict[object, tuple[Path, Result]] = {}
-    for folder in folders:
-        for path in map(Path, files_under(Path(folder))):
-            if path.suffix != ".json" or path.parent.name == DETAILS:
-                continue
-            content = files.read_json(path)
-            if isinstance(content, dict) and "prompts" in content and "metrics" in content:
-                result = files.validated(Result, content, path)
-                row = (result.comparison, result.prompts, result.bank_digest)
-                found.setdefault(row, (path, result))
-    if not found:
-        raise CuplError("found no results of `cupl eval` there")
-    return list(found.values())
-
-
 def comparisons(results: Iterable[Result]) -> list[list[Result]]:
-    """Results that may be compared, with the standard templates first."""
-    groups: dict[object, list[Result]] = {}
+    """The rows of each run, with the standard templates first."""
+    groups: dict[Run, list[Result]] = {}
     for result in results:
         groups.setdefault(result.comparison, []).append(result)
     return [
-        sorted(group, key=lambda r: (r.prompts != "standard", r.bank or "", len(r.prompts)))
+        sorted(group, key=lambda row: (row.bank or "", KINDS.index(row.kind)))
         for group in groups.values()
     ]
-
-
-def write_metrics(results: Iterable[Result], path: files.AnyPath) -> None:
-    """A small file for `dvc metrics`."""
-    groups = comparisons(results)
-    summary: dict[str, Any] = {}
-    for group in groups:
-        rows = {}
-        for result in group:
-            name = result.prompts.replace(result.bank, "bank", 1) if result.bank else result.prompts
-            rows[name + ("_saw_images" if result.unlabelled_images else "")] = round(
-                result.score, 5
-            )
-        label = f"{group[0].model}/{group[0].pretrained}"
-        summary |= {label: rows} if len(groups) > 1 else rows
-    files.write_json(path, summary)

@@ -1,25 +1,21 @@
 """Files for the unmodified clip_benchmark CLI."""
 
 import math
+import re
 import shlex
-from collections.abc import Sequence
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Callable
 
-from cupl_plugin.classifier import prompt_sets
-from cupl_plugin.datasets import DatasetSpec, open_dataset
-from cupl_plugin.datasets.sources import webdataset as shards
-from cupl_plugin.encode.identity import ClipSpec, identify
-from cupl_plugin.evaluate.results import file_stem
-from prompt_bank import BankClass, files, load
-from prompt_bank.matching import match
+from cupl_plugin import progress
+from cupl_plugin.cache import key_of
+from cupl_plugin.classifier.model import Classifier
+from cupl_plugin.datasets import Dataset
+from cupl_plugin.datasets.sources import webdataset
+from cupl_plugin.export.folder import Folder
+from cupl_plugin.settings import DatasetSpec
+from prompt_bank import BankClass, files
 
+_FILES = ("templates.json", "classnames.json", "classifier.pt")
 MAX_COPIES = 1000  # A class's share of the stock CLI's time.
-
-
-class Export(NamedTuple):
-    command: str
-    notes: list[str]
 
 
 def repeated(entry: BankClass) -> list[str]:
@@ -52,56 +48,69 @@ def _unique_keys(classes: list[BankClass]) -> tuple[list[str], dict[str, list[st
     return names, templates
 
 
-def export(
-    banks: Sequence[files.AnyPath],
+def _copy_names(dataset: Dataset) -> list[str]:
+    own = [f"{dataset.split}/0.tar", f"{dataset.split}/nshards.txt", "classnames.txt"]
+    return [f"dataset/{name}" for name in (*own, "zeroshot_classification_templates.txt")]
+
+
+def _copy(dataset: Dataset, folder: Folder) -> None:
+    """The stock CLI has no loader for it. A copy that is still right is kept."""
+    images, names, root = dataset.load_images(), _copy_names(dataset), folder.path / "dataset"
+    source = f"source of {names[0]}"
+    state = key_of(images.digest, images.decoder, dataset.classes, dataset.templates).hex()
+    if folder.listed.get(source) != state or not all(map(folder.holds, names)):
+        progress.note(
+            f"clip_benchmark cannot load {dataset.name} itself: copying its {len(images):,} images "
+            f"into {root}. Without --dataset, or in another --format, nothing is copied."
+        )
+        with folder.writing(names):
+            webdataset.write_webdataset(dataset, root)
+        folder.note({source: state})
+
+
+def write(
+    make: Callable[[], Classifier],
+    dataset: Dataset | None,
     spec: DatasetSpec,
-    output: files.AnyPath,
-    with_standard: bool = False,
-    clip: ClipSpec = ClipSpec(),
-) -> Export:
-    """Write `templates.json` and `classnames.json` for the banks, pooled."""
-    dataset, folder = open_dataset(spec), Path(output)
-    loaded = {str(path): load(path) for path in banks}
-    parts = [match(bank, dataset.classes) for bank in loaded.values()]
-    parts += [prompt_sets.standard(dataset).classes] if with_standard else []
-    names, templates = _unique_keys(prompt_sets.pooled(parts))
-    model = identify(clip) if clip != ClipSpec() else clip
+    folder: Folder,
+    name: str,
+) -> str:
+    """Write the two JSON files and the tensor. Returns the stock command, given a dataset."""
+    import torch
 
-    notes = [
-        f"{path} is hierarchical, which no template file can express: it is flattened here, "
-        f"as in the row {Path(path).stem}-flat of `cupl eval`."
-        for path, bank in loaded.items()
-        if bank.hierarchy
-    ]
-    notes += [
-        f"{path} saw {bank.provenance.images.count:,} unlabelled images: say so with its results."
-        for path, bank in loaded.items()
-        if bank.provenance.images
-    ]
-    key, root = dataset.name, dataset.stock_root
-    if root is None:
-        key, root = f"wds/{dataset.name}", str(folder / "dataset")
-        shards.write_webdataset(dataset, Path(root))
-        notes.append(f"clip_benchmark cannot load {dataset.name} itself, so {root} holds a copy.")
+    copied = dataset if dataset and dataset.stock_root is None else None
+    folder.claim([*_FILES, *(_copy_names(copied) if copied else [])])
+    classifier = make()
+    bank = classifier.prompts.bank
+    names, sentences = _unique_keys(classifier.prompts.classes)
     # The stock CLI looks up the name as typed, and falls back to `imagenet1k` without a word.
-    files.write_json(folder / "templates.json", {key: templates})
-    files.write_json(folder / "classnames.json", {key: names})
-
-    stems = [Path(path).stem for path in banks] + ["standard"] * with_standard
+    key = "wds/" * bool(copied) + (dataset.name if dataset else bank.dataset if bank else name)
+    if copied:
+        _copy(copied, folder)
+    templates, classnames, tensor = (folder.path / file for file in _FILES)
+    with folder.writing(_FILES):
+        files.write_json(templates, {key: sentences})
+        files.write_json(classnames, {key: names})
+        with files.replacing(tensor) as file:
+            torch.save(torch.from_numpy(classifier.rule.vectors).T.contiguous(), file)
+    if dataset is None:
+        return ""
+    result = f"result_{re.sub(r'[^A-Za-z0-9_.+-]', '_', name)[:160]}.json"
     flags = {
         "dataset": key,
-        "dataset_root": _literal(root),
+        "dataset_root": _literal(dataset.stock_root or str(folder.path / "dataset")),
         "split": dataset.split,
         "language": spec.language,
-        "model": model.model,
-        "pretrained": model.pretrained,
-        "custom_template_file": folder / "templates.json",
-        "custom_classname_file": folder / "classnames.json",
+        "model": classifier.encoder.identity.model,
+        "pretrained": classifier.encoder.identity.pretrained,
+        "custom_template_file": templates,
+        "custom_classname_file": classnames,
+        **({"load_clfs": tensor} if classifier.fit else {}),
         "num_workers": 1,  # More workers than shards crash it.
-        "output": _literal(str(folder / f"result_{file_stem(['+'.join(stems)])}.json")),
+        "output": _literal(str(folder.path / result)),
     }
     words = [word for flag, value in flags.items() for word in (f"--{flag}", str(value))]
-    return Export(shlex.join(["clip_benchmark", "eval", *words, "--no_amp"]), notes)
+    return shlex.join(["clip_benchmark", "eval", *words, "--no_amp"])
 
 
 def _literal(path: str) -> str:
