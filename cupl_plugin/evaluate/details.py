@@ -4,7 +4,7 @@ import base64
 import io
 import zipfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -23,14 +23,18 @@ from prompt_bank.bank import Record
 
 Array = NDArray[Any]
 CURVE_IMAGES = 10_000
+_CURVE_SCORES = 10_000_000  # Fewer images above 1,000 classes, so that the cost stays level.
 _THUMBNAIL_SIDE = 64
-_MAPPED_CLASSES, _MAPPED_SENTENCES = 6, 40
+_THUMBNAILS, _MOST_THUMBNAILS = 1_000, 4_000
+_MAPPED_SENTENCES, _MAPPED_A_CLASS = 1_500, (3, 30)
 
 
 class Example(Record):
+    """A thumbnail as cupl 0.1 kept it: one of a class's first images that changed one way."""
+
     label: int
-    fixed: bool  # Or else broken.
-    wrong: int  # The wrong one of the two answers.
+    fixed: bool
+    wrong: int
     jpeg: str
 
 
@@ -38,19 +42,24 @@ class Notes(Record):
     classes: list[str]
     examples: list[Example] = []
     curves: dict[str, list[tuple[int, float]]] = {}
+    curve_images: int = CURVE_IMAGES  # At most.
     mapped: list[tuple[int, str, str | None]] = []  # The class, text and question of a sentence.
     bank_file: str | None = None
 
 
-def _thumbnails(images: Images, rows: Sequence[int]) -> list[str]:
-    def shrink(n: int) -> bytes:
-        image, data = images.openers[rows[n]](), io.BytesIO()
-        side = min(_THUMBNAIL_SIDE, *image.size)
-        ImageOps.fit(image, (side, side)).save(data, "jpeg", quality=70, optimize=True)
-        return data.getvalue()
+def turns(groups: Array) -> Array:
+    """Each item's place among the items of its group."""
+    order = np.argsort(groups, kind="stable")
+    places = np.empty(len(groups), int)
+    places[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    return places
 
-    keys = [content_key(images.decoder.encode() + images.keys[row]) for row in rows]
-    return [base64.b64encode(jpeg).decode() for jpeg in Store("thumbnails").through(keys, shrink)]
+
+def _changed(labels: Array, predictions: Array, standard: Array) -> tuple[Array, Array]:
+    """The images that only one of the two got right, and a number for their class and winner."""
+    right = predictions == labels
+    rows = np.flatnonzero(right != (standard == labels))
+    return rows, 2 * labels[rows].astype(int) + right[rows]
 
 
 def _some_counts(most: int) -> list[int]:
@@ -81,92 +90,141 @@ class Keeper:
     table: SentenceVectors
     standard: Array
     thumbnails: bool
+    _jpegs: dict[int, bytes] = field(default_factory=dict, init=False)
 
     @cached_property
-    def _image_means(self) -> Vectors:
+    def _image_means(self) -> Array:
         order = np.argsort(self.images.labels, kind="stable")
         bounds = np.searchsorted(self.images.labels[order], np.arange(1, len(self.classes)))
-        return unit(np.stack([self.vectors[rows].sum(0) for rows in np.split(order, bounds)]))
+        return _coarse(np.stack([self.vectors[rows].sum(0) for rows in np.split(order, bounds)]))
 
-    def _examples(self, predictions: Array) -> list[Example]:
-        labels, most = self.images.labels, 4 if len(self.classes) <= 200 else 2
-        chosen: dict[tuple[int, bool], list[int]] = {}
-        for row in np.flatnonzero((predictions == labels) != (self.standard == labels)).tolist():
-            chosen.setdefault((labels[row], predictions[row] == labels[row]), []).append(row)
-        rows = [row for some in chosen.values() for row in some[:most]]
-        return [
-            Example(
-                label=labels[row],
-                fixed=(fixed := bool(predictions[row] == labels[row])),
-                wrong=(self.standard if fixed else predictions)[row],
-                jpeg=jpeg,
-            )
-            for row, jpeg in zip(rows, _thumbnails(self.images, rows), strict=True)
-        ]
+    def _pictured(self, predictions: Array) -> list[int]:
+        """The images that changed against the standard templates, taken from each class in turn.
 
-    def _curves(self, prompts: PromptSet) -> dict[str, list[tuple[int, float]]]:
+        Where one bank is right and another wrong, exactly one of them differs from the standard.
+        So these serve any two banks, also those of separate runs.
+        """
+        rows, groups = _changed(self.images.labels, predictions, self.standard)
+        places = turns(groups)
+        count = min(max(_THUMBNAILS, int((places < 2).sum())), _MOST_THUMBNAILS)
+        return sorted(rows[np.argsort(places, kind="stable")[:count]].tolist())
+
+    def _shrunk(self, rows: Sequence[int]) -> list[bytes]:
+        images, new = self.images, [row for row in rows if row not in self._jpegs]
+
+        def shrink(n: int) -> bytes:
+            image, data = images.openers[new[n]](), io.BytesIO()
+            side = min(_THUMBNAIL_SIDE, *image.size)
+            small = ImageOps.fit(image, (side, side)).convert("RGB")
+            small.info = {}  # A JPEG's comment can name a person or a path.
+            small.save(data, "jpeg", quality=70, optimize=True)
+            return data.getvalue()
+
+        if new:
+            keys = [content_key(b"bare" + images.decoder.encode() + images.keys[n]) for n in new]
+            self._jpegs.update(zip(new, Store("thumbnails").through(keys, shrink), strict=True))
+        return [self._jpegs[row] for row in rows]
+
+    def _curves(self, prompts: PromptSet, most: int) -> dict[str, list[tuple[int, float]]]:
         """Top-1 with only the first questions, and with only the first answers to each."""
         sentences = [entry.counted() for entry in prompts.classes]
         if prompts.rule or any(s.weight != 1 for own in sentences for s in own):
             return {}
         numbers, places = zip(*map(_by_question, sentences), strict=True)
         axes = {"questions": numbers, "sentences": places}
-        points = [
-            (axis, n) for axis, at in axes.items() for n in _some_counts(max(map(max, at)) + 1)
-        ]
+        counts = {axis: _some_counts(max(map(max, at)) + 1) for axis, at in axes.items()}
+        points = [(axis, n) for axis, some in counts.items() if len(some) > 1 for n in some]
+        if not points:
+            return {}
         sums = np.empty((len(points), len(sentences), self.vectors.shape[1]), np.float32)
         for c, own in enumerate(sentences):
             used = np.array([np.array(axes[axis][c]) < n for axis, n in points], np.float32)
             sums[:, c] = used @ self.table[(sentence.text for sentence in own)]
-        rows = np.random.default_rng(0).permutation(len(self.images))[:CURVE_IMAGES]
+        rows = np.random.default_rng(0).permutation(len(self.images))[:most]
         vectors, labels = self.vectors[rows], self.images.labels[rows]
         curves: dict[str, list[tuple[int, float]]] = {}
         for (axis, n), means in zip(points, sums, strict=True):
             chunks = in_chunks(MeanScorer(means), vectors)
             right = sum(int((scores.argmax(1) == labels[at]).sum()) for at, scores in chunks)
             curves.setdefault(axis, []).append((n, right / len(rows)))
-        return {axis: curve for axis, curve in curves.items() if len(curve) > 1}
+        return curves
 
     def _mapped(self, prompts: PromptSet, predictions: Array) -> list[tuple[int, str, str | None]]:
-        """Some sentences of the classes that changed most."""
-        labels = self.images.labels
+        """Some sentences of each class or, of many classes, of those that changed most."""
+        labels, count = self.images.labels, len(self.classes)
         gains = (predictions == labels).astype(int) - (self.standard == labels)
-        change = np.abs(np.bincount(labels, gains, len(self.classes)))
+        change = np.abs(np.bincount(labels, gains, count))
+        each = int(np.clip(_MAPPED_SENTENCES // count, *_MAPPED_A_CLASS))
         mapped = []
-        for c in np.argsort(-change, kind="stable")[:_MAPPED_CLASSES].tolist():
+        for c in np.argsort(-change, kind="stable")[: _MAPPED_SENTENCES // each].tolist():
             own = prompts.classes[c].counted()
-            mapped += [(c, s.text, s.question) for s in own[:: -(-len(own) // _MAPPED_SENTENCES)]]
+            mapped += [(c, s.text, s.question) for s in own[:: -(-len(own) // each)]]
         return mapped
 
     def write(
-        self,
-        path: Path,
-        prompts: PromptSet,
-        predictions: Array,
-        bank_file: str | None,
+        self, path: Path, prompts: PromptSet, predictions: Array, bank_file: str | None
     ) -> None:
-        notes = Notes(classes=self.classes, bank_file=bank_file)
-        if self.thumbnails:
-            notes.examples = self._examples(predictions)
-        if prompts.name == prompts.bank_name:
-            notes.curves, notes.mapped = self._curves(prompts), self._mapped(prompts, predictions)
+        most = min(CURVE_IMAGES, _CURVE_SCORES // len(self.classes))
+        notes = Notes(classes=self.classes, bank_file=bank_file, curve_images=most)
+        if not prompts.bank:
+            notes.mapped = self._mapped(prompts, predictions)
+        elif prompts.name == prompts.bank_name and not prompts.fitted:
+            notes.curves = self._curves(prompts, most)
+            notes.mapped = self._mapped(prompts, predictions)
+        texts = [text for _, text, _ in notes.mapped]
+        rows = self._pictured(predictions) if self.thumbnails else []
+        jpegs = self._shrunk(rows)
         with files.replacing(path) as file:
             np.savez(
                 file,
                 notes=np.frombuffer(notes.model_dump_json().encode(), np.uint8),
                 labels=self.images.labels.astype(np.int32),
                 predictions=predictions,
-                image_means=self._image_means.astype(np.float16),
-                sentence_vectors=self.table[(text for _, text, _ in notes.mapped)].astype(
-                    np.float16
-                ),
+                image_means=self._image_means,
+                sentence_vectors=_coarse(self.table[texts]) if texts else np.empty((0, 0)),
+                pictured=np.array(rows, np.int32),
+                jpeg_sizes=np.array([len(jpeg) for jpeg in jpegs], np.int32),
+                jpegs=np.frombuffer(b"".join(jpegs), np.uint8),
             )
 
 
-def read_details(path: Path) -> tuple[Notes, dict[str, Array]]:
+def _coarse(vectors: Array) -> Array:
+    """Their directions, in a byte a value: enough for a map."""
+    largest = np.abs(vectors).max(1, keepdims=True)
+    return np.asarray(np.rint(vectors * (127 / np.maximum(largest, 1e-12))), np.int8)
+
+
+@dataclass
+class Details:
+    notes: Notes
+    labels: Array
+    predictions: Array
+    _arrays: dict[str, Array]
+
+    def vectors(self, name: str) -> Vectors:
+        """`image_means`, one a class, or `sentence_vectors`, one for each of `notes.mapped`."""
+        return unit(self._arrays[name].astype(np.float32))
+
+    def thumbnails(self, standard: Array | None) -> dict[int, str]:
+        """JPEGs in base64, by image. Those of cupl 0.1 are placed by the standard's predictions."""
+        if "pictured" in self._arrays:
+            jpegs = np.split(self._arrays["jpegs"], self._arrays["jpeg_sizes"].cumsum())
+            rows = self._arrays["pictured"].tolist()
+            return {n: base64.b64encode(j.data).decode() for n, j in zip(rows, jpegs, strict=False)}
+        if standard is None:
+            return {}
+        waiting: dict[int, list[str]] = {}
+        for example in self.notes.examples:
+            waiting.setdefault(2 * example.label + example.fixed, []).append(example.jpeg)
+        changed = zip(*_changed(self.labels, self.predictions, standard), strict=True)
+        return {int(row): waiting[group].pop(0) for row, group in changed if waiting.get(group)}
+
+
+def read_details(path: Path) -> Details:
     try:
         with np.load(path) as stored:
             arrays = dict(stored)
-        return Notes.model_validate_json(arrays.pop("notes").tobytes()), arrays
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-        raise CuplError(f"cannot read {path} ({error}): run `cupl eval` again") from None
+        notes = Notes.model_validate_json(arrays.pop("notes").tobytes())
+        return Details(notes, arrays["labels"], arrays["predictions"], arrays)
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+        raise CuplError(f"{path} is damaged: run `cupl eval` again") from None

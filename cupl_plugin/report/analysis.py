@@ -1,120 +1,139 @@
-"""From the details that `eval` kept to what the page shows for one comparison."""
+"""From the details that `eval` kept to what the page shows for one comparison.
 
+The page gets each row's answers, and counts gains, confusions and disagreements for the two rows
+that the reader chooses.
+"""
+
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from cupl_plugin.evaluate.details import read_details
-from cupl_plugin.evaluate.results import METRIC_NAMES, Result, details_path
-from prompt_bank import load
-from prompt_bank.summary import outline
+from cupl_plugin.evaluate.details import Details, read_details
+from cupl_plugin.evaluate.metrics import class_weights, paired_difference
+from cupl_plugin.evaluate.results import METRIC_NAMES, Result
+from cupl_plugin.evaluate.results_folder import details_path
+from cupl_plugin.report import geometry
+from prompt_bank import Bank, CuplError, load
+from prompt_bank.matching import positions
+from prompt_bank.names import ClassName
 
-Array = NDArray[Any]
-_PAIRS_SHOWN, _CONFUSIONS_SHOWN, _OFFSETS = 25, 5, 10
-_TSNE_POINTS = range(30, 3001)
-
-
-def project(vectors: Array) -> list[list[float]]:
-    """Two dimensions: t-SNE, or PCA where there are too few or too many points for it."""
-    from sklearn.manifold import TSNE
-
-    vectors = vectors.astype(np.float32) - vectors.astype(np.float32).mean(0)
-    axes = np.linalg.eigh(vectors.T @ vectors)[1][:, ::-1]
-    points = vectors @ axes[:, :50]
-    if len(points) in _TSNE_POINTS and points.any():
-        perplexity = min(30, len(points) / 4)
-        points = TSNE(perplexity=perplexity, max_iter=400, random_state=0).fit_transform(points)
-    flat = points[:, :2].astype(float)
-    return list((flat / (np.abs(flat).max() or 1)).round(3).tolist())
+View = dict[str, Any]
+_SENTENCES_A_BANK, _SENTENCE_AXES = 200_000, 20
+_RECALL = "mean_per_class_recall"
 
 
-def _pair_counts(first: Array, second: Array) -> tuple[Array, Array]:
-    """The distinct pairs and their counts, commonest first."""
-    pairs, counts = np.unique(np.column_stack([first, second]), axis=0, return_counts=True)
-    order = np.argsort(-counts, kind="stable")
-    return pairs[order], counts[order]
+def details_of(path: Path, result: Result) -> Details | None:
+    """Nothing for a multi-label row, which has no single answer, or for one copied without them."""
+    if "acc1" not in result.metrics or not details_path(path).exists():
+        return None
+    details = read_details(details_path(path))
+    fitting = details.labels.shape == details.predictions.shape == (result.images,)
+    if not fitting or not np.isclose(
+        (details.labels == details.predictions).mean(), result.metrics["acc1"] or 0
+    ):
+        raise CuplError(f"{details_path(path)} belongs to another run: run `cupl eval` again")
+    return details
 
 
-def _confusions(labels: Array, predictions: Array, classes: int) -> list[list[list[int]]]:
-    wrong = predictions != labels
-    found: list[list[list[int]]] = [[] for _ in range(classes)]
-    pairs, counts = _pair_counts(labels[wrong], predictions[wrong])
-    for (label, taken_for), count in zip(pairs.tolist(), counts.tolist(), strict=True):
-        if len(found[label]) < _CONFUSIONS_SHOWN:
-            found[label].append([taken_for, count])
-    return found
-
-
-def _disagreement(labels: Array, ours: Array, theirs: Array) -> dict[str, Any]:
-    differ = ours != theirs
-    labels, ours, theirs = labels[differ], ours[differ], theirs[differ]
-    pairs = []
-    for our, their in _pair_counts(ours, theirs)[0][:_PAIRS_SHOWN].tolist():
-        truth = labels[(ours == our) & (theirs == their)]
-        pairs.append(
-            [our, their, len(truth), int((truth == our).sum()), int((truth == their).sum())]
-        )
-    right = [int((answers == labels).sum()) for answers in (ours, theirs)]
-    return {"total": len(labels), "ours": right[0], "theirs": right[1], "pairs": pairs}
-
-
-def _closeness_ranks(image_means: Array) -> Array:
-    """For each class, every class's place by the likeness of their mean images; itself is 0."""
-    likeness = image_means.astype(np.float32) @ image_means.astype(np.float32).T
-    np.fill_diagonal(likeness, np.inf)
-    return np.argsort(np.argsort(-likeness, axis=1), axis=1)
-
-
-def _bank_view(path: Path) -> dict[str, Any]:
-    bank = load(path)
-    return {
-        "tree": outline(bank.tree),
-        "levels": bank.hierarchy is not None,
-        "sentences": [[[s.text, s.weight, s.level] for s in c.sentences] for c in bank.classes],
-    }
-
-
-def describe(group: list[tuple[Path, Result]]) -> dict[str, Any]:
-    first = group[0][1]
-    view: dict[str, Any] = {
-        "dataset": first.dataset_label,
-        "model": first.model_label,
-        "metric": METRIC_NAMES[first.metric],
-        "skipped": first.skipped,
-        "sets": [
-            result.model_dump(include={"prompts", "score", "difference", "provenance", "command"})
-            | result.model_dump(include={"bank_digest", "versions", "precision", "cut_sentences"})
-            | {"note": result.images_note}
-            for _, result in group
-        ],
-        "banks": {},
-    }
-    if "acc1" not in first.metrics:  # Multi-label results have no single answer to compare.
-        return view
-    answers: list[Array] = []
-    ranks = np.empty(0)
-    for shown, (path, _) in zip(view["sets"], group, strict=True):
-        notes, arrays = read_details(details_path(path))
-        labels, predictions, count = arrays["labels"], arrays["predictions"], len(notes.classes)
-        if not answers:
-            ranks = _closeness_ranks(arrays["image_means"])
-            view["classes"], view["map"] = notes.classes, project(arrays["image_means"])
-            view["sizes"] = np.bincount(labels, minlength=count).tolist()
-        answers.append(predictions)
-        offsets = np.bincount(ranks[labels, predictions].clip(max=_OFFSETS), minlength=_OFFSETS + 1)
-        shown |= notes.model_dump(include={"curves", "examples", "bank_file", "mapped"}) | {
-            "right": np.bincount(labels[predictions == labels], minlength=count).tolist(),
-            "confusions": _confusions(labels, predictions, count),
-            "offsets": offsets[1:count].tolist(),
-            "points": project(arrays["sentence_vectors"]) if notes.mapped else [],
-        }
-        if notes.bank_file and notes.bank_file not in view["banks"]:
-            bank_path = details_path(path).with_name(Path(notes.bank_file).name)
-            view["banks"][notes.bank_file] = _bank_view(bank_path)
-    view["disagreements"] = [
-        [_disagreement(labels, ours, theirs) for theirs in answers[:n]]
-        for n, ours in enumerate(answers)
+def _tree(bank: Bank) -> list[dict[str, Any]]:
+    """Its groups, each class with its number among the scored ones, if it was scored."""
+    names = list(dict.fromkeys(name for group in bank.tree for name in group.classes))
+    found = positions(list(map(ClassName, bank.class_names)), list(map(ClassName, names)))
+    numbers = {names[place]: c for c, places in enumerate(found) for place in places}
+    return [
+        group.model_dump() | {"numbers": [numbers.get(name) for name in group.classes]}
+        for group in bank.tree
     ]
+
+
+def _bank_view(bank: Bank) -> dict[str, Any]:
+    most = max(1, _SENTENCES_A_BANK // len(bank.classes))
+    return {
+        "tree": _tree(bank) if bank.tree else [],
+        "fitted": bool(bank.fits),
+        "totals": [len(entry.sentences) for entry in bank.classes],
+        "sentences": [
+            [[s.text, s.weight, s.level] for s in entry.sentences[:most]] for entry in bank.classes
+        ],
+        "asked": bank.hierarchy
+        and [{s.level: s.question for s in entry.sentences} for entry in bank.classes],
+    }
+
+
+def _place_sentences(pairs: Sequence[tuple[View, Details]]) -> None:
+    """On axes that all rows share, so that the page can map any two of them together."""
+    mapped = [(shown, details) for shown, details in pairs if details.notes.mapped]
+    if not mapped:
+        return
+    vectors = np.concatenate([details.vectors("sentence_vectors") for _, details in mapped])
+    points = iter(np.rint(99 * geometry.principal(vectors, _SENTENCE_AXES)).astype(int).tolist())
+    for shown, details in mapped:
+        questions: dict[str | None, int] = {}
+        shown["mapped"] = [
+            [label, text, questions.setdefault(question, len(questions)), next(points)]
+            for label, text, question in details.notes.mapped
+        ]
+
+
+def _compare(pairs: Sequence[tuple[View, Details]], metric: str) -> str:
+    """Gives each row its difference from every earlier one, and returns that metric's name."""
+    labels = pairs[0][1].labels
+    weights = class_weights(labels) if metric == _RECALL else 1.0
+    values = [(details.predictions == labels) * weights for _, details in pairs]
+    for n, (shown, _) in enumerate(pairs):
+        shown["against"] = {
+            other["prompts"]: paired_difference(values[n], theirs).model_dump()
+            for (other, _), theirs in zip(pairs[:n], values, strict=False)
+        }
+    return METRIC_NAMES[metric if metric == _RECALL else "acc1"]
+
+
+def _row(result: Result) -> View:
+    shown = {
+        "prompts",
+        "sentences",
+        "score",
+        "difference",
+        "over_standard",
+        "baseline",
+        "bank_digest",
+        "command",
+    }
+    facts = result.model_dump(include={"bank_digest"}, exclude_none=True)
+    facts |= result.provenance or {}
+    facts |= result.model_dump(include={"weights", "precision", "cut_sentences", "versions"})
+    return result.model_dump(include=shown) | {"kind": result.kind, "facts": facts}
+
+
+def describe(group: Sequence[tuple[Path, Result]], details: Sequence[Details | None]) -> View:
+    first = group[0][1]
+    view: View = {
+        "metric": METRIC_NAMES[first.metric],
+        "multiLabel": "acc1" not in first.metrics,
+        "skipped": first.skipped,
+        "sets": [_row(result) for _, result in group],
+        "banks": {},
+        "pictures": {},
+    }
+    pairs = [(shown, own) for shown, own in zip(view["sets"], details, strict=True) if own]
+    if not pairs:
+        return view
+    labels, means = pairs[0][1].labels, pairs[0][1].vectors("image_means")
+    pictured = np.unique(labels)
+    alike, points = geometry.LookAlikes(means, pictured), np.zeros((len(means), 2))
+    points[pictured] = geometry.flattened(means[pictured])
+    view |= {"classes": pairs[0][1].notes.classes, "labels": labels.tolist()}
+    view |= {"map": points.round(3).tolist(), "placed": len(alike.sample)}
+    view["pairedMetric"] = _compare(pairs, first.metric)
+    for shown, own in pairs:
+        shown["wrong"] = np.where(own.predictions == labels, -1, own.predictions).tolist()
+        shown["offsets"] = alike.errors_by_place(labels, own.predictions)
+        shown["curves"], shown["curveImages"] = own.notes.curves, own.notes.curve_images
+    _place_sentences(pairs)
+    for (path, result), kept in zip(group, details, strict=True):
+        if result.kind == "bank" and kept and kept.notes.bank_file:
+            bank = load(details_path(path).with_name(Path(kept.notes.bank_file).name))
+            view["banks"][result.bank_digest] = _bank_view(bank)
     return view

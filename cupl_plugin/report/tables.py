@@ -1,55 +1,73 @@
-"""The papers' table of results, as Markdown, CSV and LaTeX. Names stay text in each."""
+"""The paper's table as Markdown and LaTeX, and every row as CSV. Names stay text in each."""
 
-import csv
-import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable
 
-from cupl_plugin.evaluate.results import METRIC_NAMES, Result, comparisons, percent
+from cupl_plugin.evaluate.results import METRIC_NAMES, Result, percent
+from cupl_plugin.report.labels import Labels
+from cupl_plugin.report.methods import Row, origin_of
+from cupl_plugin.report.paper import NOTHING, Table
+from cupl_plugin.report.targets import HEADINGS, sealed
 from prompt_bank.errors import printable
+from prompt_bank.tables import as_csv
 
-HEADINGS = ["model", "dataset", "prompts", "metric", "score", "difference", "low", "high"]
-HEADINGS += ["beyond noise", "note"]
-_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
 _LATEX |= {"[": "{[}", "]": "{]}", "*": "{*}"}  # After \\, these would be its arguments.
-_LATEX |= {mark: f"\\{mark}" for mark in "&%$#_{}"}
+_LATEX |= {"±": r"$\pm$", NOTHING: "--"} | {mark: f"\\{mark}" for mark in "&%$#_{}"}
 
 
-def rows_of(results: Iterable[Result]) -> list[list[str]]:
-    rows = []
-    for result in (result for group in comparisons(results) for result in group):
-        row = [result.model_label, result.dataset_label, result.prompts]
-        row += [METRIC_NAMES[result.metric], percent(result.score)]
+def long_csv(rows: Iterable[Row], labels: Labels, note_of: Callable[[Result], str]) -> str:
+    lines: list[list[object]] = [list(HEADINGS)]
+    for result, _, method in rows:
+        origin = origin_of(result)
+        cells: dict[str, object] = {
+            "model": labels.model(result),
+            "dataset": labels.dataset(result),
+            "prompts": result.prompts,
+            "metric": METRIC_NAMES[result.metric],
+            "score": percent(result.score),
+            "note": note_of(result),
+            "method": method,
+            "labelled images": result.labelled_images,
+            "unlabelled images": result.unlabelled_images,
+            "dropped classes": result.dropped_classes,
+            "run": result.comparison.id,
+            "bank digest": result.bank_digest or "",
+        }
+        cells |= {key: origin.get(key, "") for key in ("recipe", "llm", "seed")}
         if gain := result.difference:
-            row += [percent(value, "+") for value in (gain.value, gain.low, gain.high)]
-            row += ["yes" if gain.beyond_noise else "no"]
-        rows.append([*row, *[""] * (len(HEADINGS) - 1 - len(row)), result.images_note])
-    return rows
+            ends = {"difference": gain.value, "low": gain.low, "high": gain.high}
+            cells |= {key: percent(value, "+") for key, value in ends.items()}
+            cells["beyond noise"] = "yes" if gain.beyond_noise else "no"
+            cells["baseline"] = result.baseline
+        lines.append([cells.get(heading, "") for heading in HEADINGS])
+    return as_csv(lines)
 
 
-def as_csv(rows: Iterable[Sequence[object]]) -> str:
-    def inert(cell: str) -> str:
-        """A spreadsheet would run a cell that starts like a formula."""
-        return f"'{cell}" if re.match(r"\s*[=+@-]", cell) and not _NUMBER.fullmatch(cell) else cell
+def as_markdown(table: Table) -> str:
+    def escaped(text: str) -> str:
+        return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", printable(text))
 
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([inert(printable(c)) for c in r] for r in rows)
-    return text.getvalue()
-
-
-def as_markdown(rows: list[list[str]]) -> str:
     def line(cells: Iterable[str]) -> str:
-        escaped = (re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", printable(cell)) for cell in cells)
-        return f"| {' | '.join(escaped)} |\n"
+        return f"| {' | '.join(map(escaped, cells))} |\n"
 
-    return line(HEADINGS) + "|---" * 4 + "|--:" * 4 + "|---|---|\n" + "".join(map(line, rows))
+    headings, rows, numbers = table.as_text()
+    rule = "".join("|--:" if n in numbers else "|---" for n in range(len(headings))) + "|\n"
+    notes = "".join(f"{escaped(note)}\n" for note in table.notes)
+    return sealed(f"{line(headings)}{rule}{''.join(map(line, rows))}\n{notes}", ".md")
 
 
-def as_latex(rows: list[list[str]]) -> str:
+def as_latex(table: Table) -> str:
+    def escaped(text: str) -> str:
+        return printable(text).translate(str.maketrans(_LATEX))
+
     def line(cells: Iterable[str]) -> str:
-        return " & ".join(printable(c).translate(str.maketrans(_LATEX)) for c in cells) + " \\\\\n"
+        return " & ".join(map(escaped, cells)) + " \\\\\n"
 
-    body = f"\\hline\n{line(HEADINGS)}\\hline\n{''.join(map(line, rows))}\\hline\n"
-    return f"\\begin{{tabular}}{{llllrrrrll}}\n{body}\\end{{tabular}}\n"
+    headings, rows, numbers = table.as_text()
+    kinds = "l" * numbers.start + "r" * len(numbers) + "p{4cm}" * (len(headings) - numbers.stop)
+    body = f"\\hline\n{line(headings)}\\hline\n{''.join(map(line, rows))}\\hline\n"
+    notes = "\n".join(map(escaped, table.notes))
+    text = f"\\begin{{tabular}}{{{kinds}}}\n{body}\\end{{tabular}}\n"
+    return sealed(f"{text}\\par\\smallskip{{\\footnotesize {notes}\\par}}\n", ".tex")
