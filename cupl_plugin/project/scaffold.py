@@ -1,52 +1,153 @@
-"""`cupl init`: a working DVC project, with nothing overwritten."""
+"""`cupl init`: a working DVC project, with nothing of the user's replaced."""
 
+import io
+import itertools
+import os
+from contextlib import chdir
 from pathlib import Path
+from typing import Any
 
-from prompt_bank import CuplError, dvc_repo, files, git
+from cupl_plugin.project import layout, outs
+from cupl_plugin.project.ignoring import add_lines
+from cupl_plugin.project.layout import PARAMS, PIPELINE, TEMPLATES
+from prompt_bank import CuplError, dvc_repo, files, outputs
+from prompt_bank.git import Git
 
-TEMPLATES = Path(__file__).with_name("templates")
-_LINES = {
-    # With core.autocrlf, git would rewrite line ends and DVC would see changed banks.
-    ".gitattributes": ["/banks/** -text", "/.inputs/** -text", "/metrics/** -text"],
-    ".gitignore": ["/results/", "/plots/", "/dvc_plots/", "/report.*"],
-}
-
-
-def _is_ours(path: Path) -> bool:
-    text = files.read_text(path)
-    return "cupl stage" in text if path.name == "dvc.yaml" else "jobs:" in text
+# With core.autocrlf, git would rewrite line ends and DVC would see changed banks.
+_ATTRIBUTES = ["/banks/** -text", "/.inputs/** -text", "/metrics/** -text"]
+_FLOWER_NAMES = Path("flower-names.csv")
+_ANOTHER = "belongs to another pipeline"
 
 
-def init(folder: files.AnyPath = ".", paper: bool = False) -> list[str]:
-    """Returns what was done, a line for each step."""
-    project = Path(folder).resolve()
-    sources = {"dvc.yaml": "dvc.yaml", "params.yaml": "paper.yaml" if paper else "params.yaml"}
-    for name in sources:
-        if (project / name).exists() and not _is_ours(project / name):
-            raise CuplError(
-                f"{Path(folder, name)} belongs to another pipeline. "
-                "Give cupl's its own folder: `cupl init prompts`"
-            )
-    project.mkdir(parents=True, exist_ok=True)
-    done = []
-    if git.ask(project, "rev-parse", "--show-toplevel") is None:
-        git.run(project, "init", "--quiet")
+def _parsed(path: Path) -> Any:
+    try:
+        return layout.read_mapping(path) if path.exists() else {}
+    except CuplError:
+        return None
+
+
+def _has_jobs(params: Any) -> bool:
+    jobs = params and params.get("jobs")
+    return isinstance(jobs, dict) and any(
+        isinstance(job, dict) and job.keys() & {"recipe", "import", "pull"} for job in jobs.values()
+    )
+
+
+def _has_our_stages(pipeline: Any) -> bool:
+    return bool(pipeline) and "cupl stage " in repr(pipeline.get("stages"))
+
+
+def _params_text(paper: bool, llm: str | None) -> str:
+    if not paper:
+        return files.read_text(TEMPLATES / PARAMS)
+    import jinja2
+
+    template = files.read_text(TEMPLATES / "paper.yaml.jinja")
+    return jinja2.Template(template, trim_blocks=True, keep_trailing_newline=True).render(llm=llm)
+
+
+def _pipeline_text(artifacts: object) -> str:
+    from ruamel.yaml import YAML
+
+    listing = io.StringIO()
+    if artifacts:
+        YAML().dump({"artifacts": artifacts}, listing)
+    return files.read_text(TEMPLATES / PIPELINE) + listing.getvalue()
+
+
+def _foreign(names: list[str], wanted: dict[Path, str]) -> dict[Path, str]:
+    """Each file that the project would replace though cupl did not write it, and why it counts."""
+    targets = outs.targets(names) | {layout.bank(name): outs.bank_objection for name in names}
+    if _FLOWER_NAMES in wanted:
+        targets[_FLOWER_NAMES] = outputs.opens_with(wanted[_FLOWER_NAMES])
+    found = {}
+    for path, objection in targets.items():
+        if path.exists() and not path.is_file():
+            found[path] = "is not a plain file"
+        elif path.exists() and path.stat().st_size and (cause := objection(path)):
+            found[path] = cause
+    folders = {*map(layout.results, names), Path("results"), *(path.parent for path in targets)}
+    return found | {path: "is not a folder" for path in sorted(folders) if path.is_file()}
+
+
+def _move_aside(path: Path) -> str:
+    names = (f"{path.name}.bak{number or ''}" for number in itertools.count())
+    aside = next(other for other in map(path.with_name, names) if not os.path.lexists(other))
+    path.rename(aside)
+    return f"Moved {path.as_posix()} to {aside.as_posix()}"
+
+
+def _start_repositories() -> list[str]:
+    project, done = Path.cwd().resolve(), []
+    git = Git(project)
+    if git.ask("rev-parse", "--show-toplevel") is None:
+        git.run("init", "--quiet")
         done.append("Made a git repository")
-    top = Path(git.run(project, "rev-parse", "--show-toplevel")).resolve()
+    top = Path(git.run("rev-parse", "--show-toplevel")).resolve()
     root = dvc_repo.root_of(project)
     if not (root and root.is_relative_to(top)):
         dvc_repo.initialise(project, subdir=project != top)
         done.append("Initialised DVC, with analytics off")
-    for name, source in sources.items():
-        if (project / name).exists():
-            done.append(f"Kept your {name}")
-        else:
-            files.write(project / name, (TEMPLATES / source).read_bytes())
-            done.append(f"Wrote {name}")
-    for name, lines in _LINES.items():
-        old = (project / name).read_bytes() if (project / name).exists() else b""
-        if missing := [line.encode() for line in lines if line.encode() not in old.splitlines()]:
-            gap = b"\n" if old and not old.endswith(b"\n") else b""
-            files.write(project / name, old + gap + b"\n".join(missing) + b"\n")
-            done.append(f"Added {len(missing)} lines to {name}")
     return done
+
+
+def _add_git_lines() -> list[str]:
+    made = [path for path in outs.targets([]) if path.parent != layout.NOTES]
+    ignored = [*(f"/{path.as_posix()}" for path in made), "/dvc_plots/"]
+    # In a results folder of the user's own, each job's part is ignored as it comes.
+    ignored += [] if os.path.lexists("results") else ["/results/"]
+    counts = {".gitattributes": _ATTRIBUTES, ".gitignore": ignored}
+    added = {name: add_lines(Path(name), lines) for name, lines in counts.items()}
+    return [f"Added {count} lines to {name}" for name, count in added.items() if count]
+
+
+def _init_here(shown: Path, paper: bool, llm: str | None, force: bool) -> list[str]:
+    params, pipeline = _parsed(PARAMS), _parsed(PIPELINE)
+    wanted: dict[Path, str] = {}
+    foreign: dict[Path, str] = {}
+    if not _has_our_stages(pipeline) or (force and layout.is_first_release()):
+        wanted[PIPELINE] = _pipeline_text(pipeline and pipeline.get("artifacts"))
+        # `cupl publish` writes a dvc.yaml that only lists artifacts.
+        foreign |= (
+            {PIPELINE: _ANOTHER} if pipeline is None or pipeline.keys() - {"artifacts"} else {}
+        )
+    if not _has_jobs(params):
+        wanted[PARAMS] = _params_text(paper, llm)
+        wanted |= {_FLOWER_NAMES: files.read_text(TEMPLATES / _FLOWER_NAMES)} if paper else {}
+        foreign |= {} if params == {} and not _has_text(PARAMS) else {PARAMS: _ANOTHER}
+        params = files.parse_yaml(wanted[PARAMS], PARAMS)
+    foreign |= _foreign([*map(str, params["jobs"]), *map(str, params.get("refine") or ())], wanted)
+    if foreign and not force:
+        causes = "; ".join(f"{(shown / path).as_posix()} {why}" for path, why in foreign.items())
+        raise CuplError(
+            f"{causes}. Give cupl's pipeline its own folder, as in `cupl init prompts`, "
+            "or pass --force to move these aside"
+        )
+    done = [*_start_repositories(), *map(_move_aside, foreign)]
+    done += [f"Kept your {path}" for path in (PIPELINE, PARAMS) if path not in wanted]
+    for path, text in wanted.items():
+        files.write(path, text)
+        done.append(f"Wrote {path}")
+    if paper and PARAMS in wanted:
+        absent = {
+            j["dataset"]: j["dataset_root"] for j in params["jobs"].values() if j.get("optional")
+        }
+        done += [
+            f"{name} is skipped until you put its images in {to}" for name, to in absent.items()
+        ]
+    return done + _add_git_lines()
+
+
+def _has_text(path: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0
+
+
+def init(
+    folder: files.AnyPath = ".", paper: bool = False, llm: str | None = None, force: bool = False
+) -> list[str]:
+    """Returns what was done, a line for each step. `llm` writes the paper's banks afresh."""
+    if llm and not paper:
+        raise CuplError("--llm goes with --paper; in another project, set 'llm' in params.yaml")
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    with chdir(folder):
+        return _init_here(Path(folder), paper, llm, force)

@@ -1,90 +1,97 @@
-"""What each stage of dvc.yaml does for a job."""
+"""What each stage of dvc.yaml does."""
 
+from contextlib import suppress
 from pathlib import Path
 
-from cupl_plugin.datasets import open_dataset
-from cupl_plugin.encode.identity import ClipSpec, expand_models
-from cupl_plugin.evaluate import EvalOptions, evaluate
-from cupl_plugin.evaluate.results import Result, write_metrics
-from cupl_plugin.generate import LlmSpec, classes_of, generate
-from cupl_plugin.project.inputs import RECIPE_KEYS, bank_state
-from cupl_plugin.project.jobs import Job, Refinement, read_jobs
-from cupl_plugin.project.scaffold import TEMPLATES
-from prompt_bank import Bank, CuplError, files, load, save
-from prompt_bank.importers import import_bank
-from prompt_bank.registry import pull
-
-_ASKING_KEYS = {"base_url", "endpoint", "concurrency", "timeout", "max_requests"}
+from cupl_plugin import progress
+from cupl_plugin.evaluate.results import Result
+from cupl_plugin.project import ahead, banks, currency, layout, metrics, notes, outs
+from cupl_plugin.project.ignoring import ignore_images
+from cupl_plugin.project.jobs import Job, read_jobs
+from cupl_plugin.project.state import States
+from prompt_bank import Bank, CuplError, files, outputs, registry
+from prompt_bank.errors import quoted
 
 
-def _bank_path(name: str) -> Path:
-    return Path("banks", f"{name}.json")
+def _find(name: str) -> tuple[Job, dict[str, Job]]:
+    jobs = read_jobs()
+    if name not in jobs:
+        raise CuplError(f"{layout.PARAMS} has no job {name!r}, only {quoted(jobs)}")
+    return jobs[name], jobs
 
 
-def _generated(job: Job, path: Path) -> Bank:
-    classes, state = classes_of(job.classes or job.spec, job.column), bank_state(job)
-    # An edit that only concerns scoring reruns this stage too. A teammate who lacks the reply
-    # cache must not pay for that.
-    old = load(path) if path.exists() else None
-    if old and old.provenance.job == state and old.class_names == [c.name for c in classes.names]:
-        return old
-    llm = LlmSpec(job.llm or "", **job.given(_ASKING_KEYS))
-    settings = job.given(RECIPE_KEYS | {"wordnet_dir"})
-    clip = ClipSpec(job.model, job.pretrained)
-    bank = generate(classes, job.recipe or "", llm, path, clip=clip, **settings)
-    bank.provenance.job = state
-    save(bank, path)
-    return bank
+def _note_skipped(*jobs: Job) -> None:
+    for job in jobs:
+        if job.skipped:
+            place = job.data.root or job.data.name
+            progress.note(f"Skipped {job.name}: you must supply its dataset, in {place}")
 
 
-def _refined(refinement: Refinement, job: Job, path: Path) -> Bank:
-    from cupl_plugin.refine import refine
-
-    dataset = open_dataset(job.spec)
-    return refine(
-        load(_bank_path(refinement.bank)),
-        path,
-        images=refinement.spec,
-        class_names=dataset.classes,
-        templates=dataset.templates,
-        balanced=refinement.balanced,
-        clip=ClipSpec(job.model, job.pretrained),
-        skip_unreadable=job.skip_unreadable,
-    )
+def _note_newer_version(job: Job, states: States) -> None:
+    path, spec = layout.bank(job.name), job.pulled
+    bank = currency.held(path) if spec.pull and not currency.pinned_version(job) else None
+    if bank and currency.is_current(job, job.seeds[0], bank, states):
+        with suppress(CuplError):  # A project that has its banks also runs offline.
+            if newer := registry.newer_version(spec.repo or "", spec.pull or "", path):
+                progress.note(
+                    f"{job.name}: a newer version exists, {newer.tag}. Name it in 'pull', "
+                    f"or run `dvc repro --force bank@{job.name}`"
+                )
 
 
-def make_bank(name: str) -> tuple[Bank, Path]:
-    found, path = read_jobs(), _bank_path(name)
-    job = found.scored_as(name)
-    try:
-        if name in found.refine:
-            return _refined(found.refine[name], job, path), path
-        if job.repo and job.pull:
-            pull(job.repo, job.pull, path)
-        elif job.file:
-            save(
-                import_bank(job.file, job.format, job.dataset, name, job.source, job.licence), path
-            )
-        else:
-            return _generated(job, path), path
-    except CuplError as error:  # A stage takes no flags.
-        raise CuplError(str(error).replace(", or pass --force to replace it", "")) from None
-    return load(path), path
+def check_inputs() -> None:
+    jobs, states = read_jobs(), States()
+    everything = list(jobs.values())
+    ignore_images(everything, everything)
+    outs.guard(jobs)
+    outs.remove_leftovers(jobs)
+    notes.write_notes(jobs, states)
+    for job in everything:
+        _note_newer_version(job, states)
 
 
-def score_bank(name: str) -> list[Result]:
-    job = read_jobs().scored_as(name)
-    models = [ClipSpec(*pair) for pair in expand_models([job.model], [job.pretrained], job.models)]
-    options = EvalOptions(job.limit, job.seed, job.skip_unreadable, job.class_names)
-    results = evaluate([job.spec], [_bank_path(name)], Path("results", name), models, options)
-    write_metrics(results, Path("metrics", f"{name}.json"))
-    return results
+def make_banks(name: str) -> list[tuple[Bank, Path, bool]]:
+    """Each bank, its path, and whether it had to be written."""
+    (job, jobs), states = _find(name), States()
+    if job.skipped:
+        _note_skipped(job)
+        layout.BANKS.mkdir(exist_ok=True)
+        layout.bank(name).touch()  # DVC insists on a stage's outputs.
+        return []
+    outputs.claim(dict.fromkeys(job.banks.values(), outs.bank_objection))
+    ahead.write_small_banks(job, jobs, states)
+    return [banks.update(job, seed, states) for seed in job.seeds]
+
+
+def score_banks(name: str) -> list[Result]:
+    from cupl_plugin.evaluate import evaluate
+
+    job, jobs = _find(name)
+    records, folder = metrics.targets(name), layout.results(name)
+    outputs.claim(records)
+    if job.skipped:
+        _note_skipped(job)
+        folder.mkdir(parents=True, exist_ok=True)
+        for path in records:
+            if not path.exists():  # Else they are those of a teammate who has the images.
+                files.write_json(path, {})
+        return []
+    outs.clear_results(name)
+    ahead.encode_small_banks(job, jobs)
+    results = evaluate([job.data], list(job.banks.values()), folder, job.models, job.scoring)
+    metrics.write_metrics(job, results)
+    ignore_images([job], list(jobs.values()))  # It may have downloaded them just now.
+    return [] if job.scoring.quiet else results
 
 
 def report_on_jobs() -> list[Result]:
     from cupl_plugin.report import write_report, write_sweeps
 
-    results = write_report([Path("results", name) for name in read_jobs().names], "report.html")
-    write_sweeps(results, Path("plots"))
-    files.write("plots/sweep.json", (TEMPLATES / "sweep.json").read_bytes())
+    jobs = read_jobs().values()
+    _note_skipped(*jobs)
+    outputs.claim(outs.plot_targets())
+    folders = [layout.results(job.name) for job in jobs if not job.skipped]
+    results = write_report(folders, layout.REPORT)
+    write_sweeps(results, layout.PLOTS)
+    files.write(layout.PLOT_TEMPLATE, (layout.TEMPLATES / layout.PLOT_TEMPLATE.name).read_bytes())
     return results

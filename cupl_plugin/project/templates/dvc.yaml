@@ -1,5 +1,5 @@
-# The jobs are in params.yaml. Banks are kept in git and never deleted before a run,
-# so a fresh clone asks no LLM and a failed stage leaves the old bank.
+# The jobs are in params.yaml. Every output persists, so DVC deletes nothing: a failed stage
+# leaves the old bank, and since banks are kept in git, a fresh clone asks no LLM.
 stages:
   # DVC cannot depend on a path that only some jobs have, so this quick stage notes the
   # state of each job's local files, and the others depend on its notes.
@@ -7,7 +7,7 @@ stages:
     cmd: cupl stage inputs
     always_changed: true
     outs:
-      - .inputs: {cache: false, persist: true}
+      - .inputs: &kept {cache: false, persist: true}
   bank:
     foreach: ${jobs}
     do:
@@ -17,18 +17,7 @@ stages:
       deps:
         - .inputs/${key}.bank
       outs:
-        - banks/${key}.json: {cache: false, persist: true}
-  score:
-    foreach: ${jobs}
-    do: &score
-      cmd: cupl stage score ${key}
-      deps:
-        - banks/${key}.json
-        - .inputs/${key}.score
-      outs:
-        - results/${key}: {cache: false}
-      metrics:
-        - metrics/${key}.json: {cache: false}
+        - banks/${key}.json: *kept
   refine:
     foreach: ${refine}
     do:
@@ -39,7 +28,19 @@ stages:
         - banks/${item.bank}.json
         - .inputs/${key}.bank
       outs:
-        - banks/${key}.json: {cache: false, persist: true}
+        - banks/${key}.json: *kept
+  score:
+    foreach: ${jobs}
+    do: &score
+      cmd: cupl stage score ${key}
+      deps:
+        - banks/${key}.json
+        - .inputs/${key}.score
+      outs:
+        - results/${key}: *kept
+        - metrics/${key}.scores: *kept
+      metrics:
+        - metrics/${key}.json: *kept
   score-refined:
     foreach: ${refine}
     do: *score
@@ -50,12 +51,16 @@ stages:
       - refine
     deps:
       - results
+      - .inputs/report
     outs:
-      - report.html: {cache: false}
-      - report.md: {cache: false}
-      - report.csv: {cache: false}
-      - report.tex: {cache: false}
-      - plots: {cache: false}
+      - report.html: *kept
+      - report.md: *kept
+      - report.csv: *kept
+      - report.tex: *kept
+      - plots/temperature.csv: *kept
+      - plots/llm.csv: *kept
+      - plots/model.csv: *kept
+      - plots/sweep.json: *kept
 plots:
   - plots/temperature.csv: {x: temperature, y: score, template: plots/sweep.json, title: Temperature}
   - plots/llm.csv: {x: llm, y: score, template: plots/sweep.json, title: LLM}

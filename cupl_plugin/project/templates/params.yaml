@@ -21,7 +21,7 @@ jobs:
     recipe: hierarchy
     llm: hf:HuggingFaceTB/SmolLM2-360M-Instruct
 
-# Each of these weights the sentences of a job's bank, and is scored as that job is.
+# Each of these fits a job's bank to images or labels, and is scored as that job is.
 refine:
   sample-refined:
     bank: sample-full
