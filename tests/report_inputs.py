@@ -26,11 +26,16 @@ ZOO = "=zoo & 50%"
 STORED = Path(__file__).with_name("stored") / "1" / "results"
 
 
+def zoo_sentence(bank, class_name, n):
+    """`hot` has `cold`'s sentences one class along, so that any model makes them disagree."""
+    return f"{n} {CLASSES[CLASSES.index(class_name) - (bank == 'hot')]} {MARKUP}"
+
+
 def save_zoo():
     """A dataset, two banks that differ in their temperature, and a hierarchy."""
     save_folder(Path(ZOO), CLASSES, each=10)
     for name, temperature in (("cold", 0.3), ("hot", 0.9)):
-        texts = {c: [f"{c} {name} {n} {MARKUP}" for n in range(4)] for c in CLASSES}
+        texts = {c: [zoo_sentence(name, c, n) for n in range(4)] for c in CLASSES}
         origin = {"llm": "hf:<b>", "recipe": "base", "settings": {"temperature": temperature}}
         bank = bank_of(texts, provenance=origin)
         for n, sentence in enumerate(s for entry in bank.classes for s in entry.sentences):

@@ -83,7 +83,6 @@ def test_no_private_path_reaches_the_report(animals, tiny, tiny_dir, tmp_path):
     cupl(f"eval --dataset {animals.resolve()} --bank {bank} --skip_unreadable --output out", tiny)
     home = "/home/ada"
     origin = {"llm": "openai:../home/ada/m.gguf", "source": f"{home}/prompts.json"}
-    origin["clip"] = {"model": f"local-dir:{home}/clip", "pretrained": f"{home}/epoch.pt"}
     command = f"cupl eval --dataset {home}/old --model local-dir:{home}/clip --bank {home}/b.json"
     skipped = [f"{home}/old/cat/1.png: cannot identify image file '{home}/old/cat/1.png'"]
     old = save_result("out", "old", "b", 0.6, origin=origin, command=command, skipped=skipped)

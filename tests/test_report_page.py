@@ -12,7 +12,16 @@ import numpy as np
 import pytest
 from helpers import bank_of, cupl, results, save_folder
 from playwright.sync_api import expect, sync_playwright
-from report_inputs import CLASSES, MARKUP, ZOO, details_of, many_classes, save_shard, save_zoo
+from report_inputs import (
+    CLASSES,
+    MARKUP,
+    ZOO,
+    details_of,
+    many_classes,
+    save_shard,
+    save_zoo,
+    zoo_sentence,
+)
 
 import prompt_bank
 
@@ -137,7 +146,7 @@ def test_every_section_follows_two_banks_of_separate_runs(page, project):
     expect(only.locator("img")).to_have_count(min(8, lost.max()))
     expect(only.locator("figcaption").first).to_contain_text("hot says")
     for name in ("hot", "cold"):
-        expect(dialog).to_contain_text(f"{CLASSES[lost.argmax()]} {name} 0 {MARKUP}")
+        expect(dialog).to_contain_text(zoo_sentence(name, CLASSES[lost.argmax()], 0))
     assert page.title() == "cupl report" and page.locator("img[src=x]").count() == 0
 
 

@@ -35,7 +35,7 @@ class Table:
     notes: list[str]
 
     def as_text(self) -> tuple[list[str], list[list[str]], range]:
-        """Headings, rows, and which columns hold numbers. A column that says nothing is left out."""
+        """Headings, rows, and which columns hold numbers. An idle column is left out."""
         lines = self.lines
         left = (
             {"model": [line.model for line in lines]} if len({n.model for n in lines}) > 1 else {}
