@@ -10,8 +10,8 @@ def prompt_of(body):
     return body.get("prompt") or body["messages"][-1]["content"]
 
 
-def says(text, finish="stop", tokens=9):
-    choice = {"message": {"content": text}, "text": text, "finish_reason": finish}
+def says(text, finish="stop", tokens=9, **fields):
+    choice = {"message": {"content": text}, "text": text, "finish_reason": finish, **fields}
     return 200, {"choices": [choice], "usage": {"prompt_tokens": 20, "completion_tokens": tokens}}
 
 
@@ -31,8 +31,8 @@ class FakeService(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.flags = f"--llm openai:fake --base_url {self.url}"
-        self.answer = describes
-        self.bodies, self.keys = [], set()
+        self.answer = describes  # Gives a status, a body and perhaps headers.
+        self.bodies, self.keys, self.headers = [], set(), []
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
@@ -54,13 +54,15 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.bodies.append(body)
         self.server.keys.add(self.headers["Authorization"])
-        status, answer = self.server.answer(body, self.path)
+        self.server.headers.append(self.headers)
+        status, answer, *headers = self.server.answer(body, self.path)
         data = json.dumps(answer).encode()
         with suppress(OSError):
             self.send_response(status)
             self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(data)))
-            self.send_header("Retry-After", "0.01")
+            for header in ({"Retry-After": "0.01"} | dict(*headers)).items():
+                self.send_header(*header)
             self.end_headers()
             self.wfile.write(data)
 

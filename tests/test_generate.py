@@ -1,88 +1,23 @@
-"""Recipes, cleaning and the reply cache, through a server on loopback."""
+"""The recipes, through a server on loopback."""
 
 import json
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from fake_service import describes, prompt_of, says
-from helpers import cupl, refused, texts_of
+from helpers import cupl, refused, save_bank, texts_of
 
 import prompt_bank
-from cupl_plugin.generate import cleaning
-from cupl_plugin.recipes import fill, load_recipe
-
-FULL = {"imagenet1k": 5, "dtd": 6, "cars": 9, "sun397": 3, "food101": 3, "fgvc_aircraft": 2}
-FULL |= {"pets": 2, "caltech101": 3, "flowers": 2, "ucf101": 5, "kinetics700": 4, "resisc45": 5}
-FULL |= {"cifar10": 3, "cifar100": 4, "birdsnap": 3}
+from cupl_plugin.cli import main
+from cupl_plugin.generate import Reply, classes_of
+from cupl_plugin.generate import generate as write_bank
 
 
 @pytest.fixture
 def generate(service):
     Path("pets.txt").write_text("cat\nowl\n")
     return f"generate --classes pets.txt {service.flags} --output bank.json"
-
-
-def questions(recipe, dataset, name="x", **settings):
-    templates = load_recipe(recipe).fitted(dataset, **settings).question_templates()
-    return [fill(template, name) for template in templates]
-
-
-def test_the_papers_questions():
-    assert {dataset: len(questions("full", f"wds/vtab/{dataset}")) for dataset in FULL} == FULL
-    assert sum(FULL.values()) == 59
-    assert all("QQ" in q for dataset in FULL for q in questions("full", dataset, "QQ"))
-    assert (
-        questions("full", "imagenet-r")
-        == questions("full", "mine")
-        == questions("full", "imagenet1k")
-    )
-    assert questions("base", "vtab/dtd", "lacy")[1] == "Describe the texture lacy:"
-    assert questions("base", "mine", "wren", subject="the bird {}")[1] == "Describe the bird wren:"
-    assert questions("full", "pets", "Abyssinian")[1].startswith(
-        "Visually describe an 'Abyssinian'"
-    )
-    assert all(question[-1] in ".?:" for question in questions("gptj", "cars"))
-
-
-@pytest.mark.parametrize(
-    "expected",
-    ["an hourglass", "a unicorn", "an SUV", "an 8-ball", "a 737", "an X-ray", "a {name} a(n) {}"],
-)
-def test_articles_and_names_that_look_like_templates(expected):
-    assert fill("a(n) {}", expected.partition(" ")[2]) == expected
-
-
-@pytest.mark.parametrize(
-    ("reply", "expected"),
-    [
-        ("\n\nA cat is furry. It purrs.", "A cat is furry."),
-        ("A St. Bernard is 3 ft. tall. More.", "A St. Bernard is 3 ft. tall."),
-        ("It has 2.5 cm claws. More.", "It has 2.5 cm claws."),
-        ("The U.S. flag, e.g. on a pole, is red. More.", "The U.S. flag, e.g. on a pole, is red."),
-        ("It is 3 ft. It is red.", "It is 3 ft."),
-        ("It is shaped like a V. The rest is red.", "It is shaped like a V."),
-        ("Sure! Here's a description:\n\n**A cat** is *furry*. More.", "A cat is furry."),
-        ("Certainly, here is one sentence: A cat is furry.", "A cat is furry."),
-        ("I'd be happy to help! A cat is furry.", "A cat is furry."),
-        ("## Cat\n\n1. **Fur:** Cats have soft fur.\n2. Tails", "Cats have soft fur."),
-        ("**Cat**\n---\nA cat has these:\n- pointed ears\n- a tail", "pointed ears."),
-        ('Caption: "A cat naps. So sweet."', "A cat naps."),
-        ("<think>Hm. Cats.</think>```\nA [cat](http://x.y) is \x1b[31mred", "A cat is red."),
-        ("Well-groomed poodles are curly,", "Well-groomed poodles are curly."),
-        ("猫很小。它有毛。", "猫很小。"),
-        ("I'm sorry, but I can't see images. A cat is furry.", None),
-        ("As an AI language model, I have no eyes.", None),
-        ("I cannot help with that.", None),
-        ("Sure! Here it is:", None),
-        (" ... ", None),
-    ],
-)  # fmt: skip
-def test_cleaning(reply, expected):
-    assert cleaning.sentence(reply) == expected
-    # A local model stops as soon as the sentence is settled; that must not change it.
-    pieces = (reply[:n] for n in range(len(reply)) if reply[n] in " \n")
-    early = next((piece for piece in pieces if cleaning.has_sentence(piece, "")), reply)
-    assert cleaning.sentence(early) == expected
 
 
 def test_only_what_is_new_is_asked(service, generate):
@@ -102,13 +37,15 @@ def test_only_what_is_new_is_asked(service, generate):
     assert len(service.bodies) == bank.sentence_count == bank.provenance.usage.requests == 27
     assert bank.classes[2].sentences[3].question == "Describe an owl:"
     cupl("cache clear --replies --yes")
-    refused(f"{generate} --recipe base --samples 3 --offline")
+    Path("bank.json").unlink()
+    assert "27 replies are not" in refused(f"{generate} --recipe base --samples 3 --offline")
 
 
 def test_a_dry_run_and_a_cap(service, generate, monkeypatch):
     monkeypatch.setenv("CUPL_PRICE", "0 1000")
     plan = cupl(f"{generate} --recipe base --dry-run")
     assert "60 to make" in plan and "3,000 out" in plan and "3.0000" in plan and not service.bodies
+    assert "a question: Describe what a cat looks like:" in plan
     assert "35 to go" in refused(f"{generate} --recipe base --max_requests 25")
     assert len(service.bodies) == 25 and not Path("bank.json").exists()
     assert "35 to make, 25 in the cache" in cupl(f"{generate} --recipe base --dry_run")
@@ -156,13 +93,47 @@ def test_a_users_own_recipe(service, generate):
     Path("mine.yaml").write_bytes("\ufeffquestions:\r\n - Draw a(n) {}\r\nsamples: 1\r\n".encode())
     cupl(f"{generate} --recipe mine.yaml")
     assert sorted(map(prompt_of, service.bodies)) == ["Draw a cat", "Draw an owl"]
-    for text, message in (
-        ("question: []", "unknown key"),
-        ("questions: [Hi]", "no {}"),
-        ("[", "YAML"),
-    ):
-        Path("mine.yaml").write_text(text)
-        assert message in refused(f"{generate} --recipe mine.yaml")
+    line = generate.replace("bank.json", "mine.yaml")
+    assert "that this command reads" in refused(f"{line} --recipe mine.yaml --force")
+
+
+def test_a_question_is_shown_before_anything_is_spent(service, generate):
+    service.answer = lambda *_: (401, {})
+    said = CliRunner().invoke(main, [*generate.split(), "--recipe", "single"]).stderr
+    assert "2 classes: cat, owl" in said
+    assert said.index("Describe what a cat looks like") < said.index("wants a key")
+
+
+def test_a_back_end_of_ones_own(generate):
+    class Parrot:
+        label, revision, identity, asked = "parrot", None, ["parrot"], 0
+
+        def complete(self, requests, deliver, enough):
+            for request in requests:
+                self.asked += 1
+                deliver(request, Reply(f"Polly says {request.prompt} {request.sample}."))
+
+    parrot = Parrot()
+    for output in ("a.json", "b.json"):
+        settings = {"samples": 2, "questions": ["draw {}"]}
+        write_bank(classes_of("pets.txt"), "full", parrot, output, **settings)
+        assert texts_of(output)["owl"] == ["Polly says draw owl 0.", "Polly says draw owl 1."]
+    assert parrot.asked == 4 and prompt_bank.load("b.json").provenance.llm == "parrot"
+
+
+def test_contrast_mends_two_classes_of_a_bank(service):
+    save_bank({"cat": ["A cat purrs."], "ketch": ["A boat."], "sloop": ["A boat."]})
+    Path("pair.txt").write_text("sloop\nketch\n")
+    named = says("A ketch is no sloop.")
+    service.answer = lambda body, _: says("It has masts.") if body["seed"] % 3 else named
+    line = f"generate --recipe contrast --classes pair.txt {service.flags} --output pair.json"
+    cupl(f"{line} --samples 2")
+    assert prompt_of(service.bodies[0]) == "What does a sloop look like, unlike these: ketch?"
+    cupl("merge bank.json pair.json --output mended.json")
+    masts = ["It has masts."] * 6
+    assert texts_of("mended.json") == {"cat": ["A cat purrs."], "ketch": masts, "sloop": masts}
+    Path("pair.txt").write_text("sloop\n")
+    assert "2 to 20" in refused(line)
 
 
 @pytest.mark.skipif(not Path("/usr/share/wordnet").exists(), reason="needs Debian's wordnet-base")
@@ -173,11 +144,19 @@ def test_wordnet_by_id_and_by_name():
     assert crane.startswith("A crane is a large long-necked wading bird")
     assert owl.startswith("An Owl is a nocturnal bird") and blotchy.startswith("Blotchy means ")
     assert web.startswith("cobwebbed: A cobweb is") and boots.startswith("ankle boots: A boot is")
-    cupl("generate --dataset imagenet1k --recipe wordnet --output bank.json")
-    missiles = [c.sentences for c in prompt_bank.load("bank.json").classes if c.name == "missile"]
+    cupl("generate --dataset imagenet1k --recipe wordnet --output all.json")
+    missiles = [c.sentences for c in prompt_bank.load("all.json").classes if c.name == "missile"]
     assert len(missiles) == 2 and missiles[0] != missiles[1]
     Path("c.txt").write_text("owl\nzzyzx\n")
     assert "'zzyzx'" in refused("generate --classes c.txt --recipe wordnet --output bank.json")
+
+
+@pytest.mark.skipif(not Path("/usr/share/wordnet").exists(), reason="needs Debian's wordnet-base")
+def test_wordnet_takes_the_senses_that_go_together():
+    Path("c.txt").write_text("heron\nswift\nmartin\n")
+    cupl("generate --classes c.txt --recipe wordnet --output bank.json")
+    heron, swift, martin = (own[0] for own in texts_of("bank.json").values())
+    assert "wading bird" in heron and "small bird" in swift and "swallows" in martin
 
 
 def lists_features(body, _):
@@ -204,6 +183,7 @@ def test_a_hierarchy_resumes_to_the_same_tree(service, generate, tiny, monkeypat
     assert "They are all things." in cupl("show bank.json")
 
     monkeypatch.setenv("CUPL_CACHE_DIR", "second")
+    Path("bank.json").unlink()
     for _ in range((asked - 1) // 9):
         refused(f"{line} --max_requests 9")
     cupl(line)

@@ -11,12 +11,13 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from fake_service import describes, fails, prompt_of, says
 from helpers import cupl, refused
 
 import prompt_bank
-
-KEY = "sk-test-0123456789abcdef"
+from cupl_plugin.cli import main
+from cupl_plugin.generate.backends import service as service_module
 
 
 @pytest.fixture
@@ -44,13 +45,48 @@ def always_reasoning(body, _):
 
 
 def ollama(body, _):
-    return describes(body) if "max_tokens" in body else says("It rambles. " * 200, tokens=800)
+    return describes(body) if "max_tokens" in body else says("Reply upon reply. " * 200, tokens=800)
 
 
 def strict(body, _):
     for name in set(body) - {"model", "messages", "temperature", "max_tokens"}:
         return 422, {"detail": f"Extra inputs are not permitted: {name}"}
     return fails(400, "System role not supported") if len(body["messages"]) > 1 else describes(body)
+
+
+def minimal_at_least(body, _):
+    if body.get("reasoning_effort") == "none":
+        message = "Unsupported value: 'reasoning_effort' does not support 'none' with this model."
+        return fails(400, message, param="reasoning_effort")
+    if "temperature" in body:
+        return unsupported("temperature")
+    return describes(body) if "reasoning_effort" in body else says("", "length")
+
+
+def limit_reached(body, _):
+    message = "Could not finish the message because max_tokens or model output limit was reached."
+    return describes(body) if body["max_completion_tokens"] > 500 else fails(400, message)
+
+
+def thinks_inline(body, _):
+    thinking = body.get("chat_template_kwargs", {}).get("enable_thinking", True)
+    return says("<think>\nA fish. Let me see", "length") if thinking else describes(body)
+
+
+def always_thinks(body, _):
+    """Its template opens the thinking, and it has no switch."""
+    if set(body) & {"reasoning_effort", "chat_template_kwargs"}:
+        return fails(400, "Bad request")
+    if body["max_completion_tokens"] < 500:
+        return says("Okay, the user wants a description. It is", "length")
+    return says(f"It is a pet.\n</think>\nReply {body['seed']}.")
+
+
+def thinks_unseen(body, _):
+    status, answer = describes(body)
+    thought = 0 if "reasoning_effort" in body else 30
+    answer["usage"]["completion_tokens_details"] = {"reasoning_tokens": thought}
+    return status, answer
 
 
 def base_model(body, path):
@@ -65,32 +101,37 @@ def base_model(body, path):
         (ollama, {"max_tokens": 50}),
         (strict, {"max_tokens": 50, "temperature": 0.99}),
         (base_model, {"max_tokens": 50}),
+        (minimal_at_least, {"reasoning_effort": "minimal", "max_completion_tokens": 50}),
+        (limit_reached, {"max_completion_tokens": 4146}),
+        (thinks_inline, {"chat_template_kwargs": {"enable_thinking": False}}),
+        (always_thinks, {"max_completion_tokens": 4146}),
+        (thinks_unseen, {"reasoning_effort": "none"}),
     ],
 )
 def test_each_kind_of_server_works_with_the_defaults(service, generate, answer, finally_sent):
     service.answer = answer
     cupl(generate)
     bank = prompt_bank.load("bank.json")
-    assert bank.sentence_count == 60 and len(service.bodies) <= 65
+    assert bank.sentence_count == 60 and len(service.bodies) <= 66
+    assert all(s.text.startswith("Reply ") for entry in bank.classes for s in entry.sentences)
     assert finally_sent.items() <= service.bodies[-1].items()
     dropped = bank.provenance.settings.get("refused_by_service", [])
-    assert ("temperature" in dropped) == (answer is always_reasoning)
+    assert ("temperature" in dropped) == (answer in (always_reasoning, minimal_at_least))
 
 
 @pytest.mark.parametrize(
     ("answer", "cause"),
     [
-        (fails(401, f"Incorrect API key provided: {KEY}"), "refused the key"),
+        (fails(401, "Who are you?"), "wants a key"),
         (fails(404, "The model `fake` does not exist", code="model_not_found"), "'fake'"),
         (fails(429, "Pay up", code="insufficient_quota"), "quota is used up"),
         ((200, "<html>"), "did not answer with a completion"),
     ],
 )
-def test_a_hopeless_run_stops_at_once(service, generate, monkeypatch, answer, cause):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+def test_a_hopeless_run_stops_at_once(service, generate, answer, cause):
     service.answer = lambda *_: answer
     message = refused(generate)
-    assert cause in message and KEY not in message and len(service.bodies) == 1
+    assert cause in message and len(service.bodies) == 1
 
 
 def test_a_quota_that_ends_midway_loses_no_reply(service, generate):
@@ -107,29 +148,43 @@ def test_a_quota_that_ends_midway_loses_no_reply(service, generate):
     assert "20 in the cache" in cupl(f"{generate} --dry_run")
 
 
-def test_a_filtered_class_fails_by_name_and_the_rest_is_kept(service, generate):
-    blocked = fails(400, "Filtered", code="content_filter")
+@pytest.mark.parametrize(
+    "blocked",
+    [
+        fails(400, "Filtered", code="content_filter"),
+        fails(403, "This model requires moderation. Your input was flagged", code=403),
+        says("A cat is a", "content_filter"),
+    ],
+)
+def test_a_filtered_class_fails_by_name_and_the_rest_is_kept(service, generate, blocked):
     service.answer = lambda body, _: blocked if "cat" in prompt_of(body) else describes(body)
     assert "no usable sentence for 'cat'." in refused(generate)
     Path("pets.txt").write_text("owl\n")
     cupl(f"{generate} --offline")
+    assert all("reasoning_effort" not in body for body in service.bodies)
 
 
-def test_no_server_and_no_key(generate, service):
+def test_no_server(generate, service):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{closed.getsockname()[1]}"
         assert "no answer" in refused(generate.replace(service.url, url))
-    assert "set OPENAI_API_KEY" in refused(generate.replace(f"--base_url {service.url}", ""))
 
 
-def test_the_key_and_the_address_reach_no_file(service, generate, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    service.answer = lambda *_: says(f"Your key is {KEY}.")
-    cupl(generate)
-    assert service.keys == {f"Bearer {KEY}"}
-    stored = b"".join(path.read_bytes() for path in Path().rglob("*") if path.is_file())
-    assert KEY.encode() not in stored and b"127.0.0.1" not in stored
+@pytest.mark.parametrize("pause", ["121", "Fri, 01 Jan 2100 00:00:00 GMT"])
+def test_a_long_pause_is_waited_out(service, generate, monkeypatch, pause):
+    monkeypatch.setattr(service_module, "_LONGEST_WAIT", 0.01)
+    later = (*fails(429, "Later"), {"Retry-After": pause})
+    service.answer = lambda body, _: later if len(service.bodies) == 1 else describes(body)
+    said = CliRunner().invoke(main, generate.split()).stderr
+    assert "asks for a pause" in said and prompt_bank.load("bank.json").sentence_count == 60
+
+
+def test_an_address_keeps_its_query(service, generate):
+    paths = set()
+    service.answer = lambda body, path: paths.add(path) or describes(body)
+    cupl(generate.replace("/v1", "/openai/deployments/x/?api-version=2024-10-21"))
+    assert paths == {"/openai/deployments/x/chat/completions?api-version=2024-10-21"}
 
 
 def test_rate_limits_slow_the_run_down(service, generate):

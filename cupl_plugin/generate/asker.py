@@ -50,7 +50,9 @@ class Asker:
         replies = [
             reply
             for request, reply in self.used.items()
-            if request.prompt not in held or request.sample >= held[request.prompt].unasked
+            if request in self.fresh
+            or request.prompt not in held
+            or request.sample >= held[request.prompt].unasked
         ]
         return Usage(
             requests=base.requests + len(replies),

@@ -151,6 +151,8 @@ def has_sentence(reply: str, name: str) -> bool:
 def sentence(reply: str, name: str = "", truncated: bool = False) -> str | None:
     """The reply's first sentence, or None if it has no whole one worth keeping."""
     text, settled = _first(reply, name)
+    if text and truncated and not settled and re.search(r"\d\.$", text):  # Cut inside 2.5.
+        return None
     if not text or _FULL_STOP.search(text):
         return text and text[:2000]
     if truncated and not settled:

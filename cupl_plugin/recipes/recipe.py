@@ -1,5 +1,7 @@
 """A recipe's fields, and how one is found and fitted to a dataset."""
 
+import re
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -57,7 +59,10 @@ class Recipe(Record):
         needs = {"questions": self.questions, "meta": self.meta, "hierarchy": self.hierarchy}
         if not needs.get(self.method, True):
             raise ValueError(f"the key {self.method!r} is missing")
-        for text in [self.subject, *self.questions]:
+        questions = chain(self.questions, *self.dataset_questions.values())
+        for text in [self.subject, *self.dataset_subjects.values(), *questions]:
+            if odd := re.search(r"\{(?!subject\}|others\})\w+\}", text):
+                raise ValueError(f"nothing fills {odd[0]} in {text!r}: the class name is {{}}")
             if "{}" not in text and "{subject}" not in text:
                 raise ValueError(f"{text!r} has no {{}} for the class name")
         return self

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 # inflect takes a second to import, and most words need no expert.
-_PLAIN = re.compile(r"(?!.th|mpeg|ho[nu]|heir|e[uw]|on)[^\W\duy_][a-z]", re.A)
+_PLAIN = re.compile(r"(?!(?i:.th|mpeg|ho[nu]|heir|e[uw]|on|[uy]))[A-Za-z][a-z]+")
 
 
 @cache
@@ -21,7 +21,7 @@ def _article(word: str) -> str:
         return "an" if re.match(r"8|1[18](\D|$)", word) else "a"
     if re.fullmatch(r"[A-Z]{1,3}(s|[\d-].*)?", word):  # Spelt out: "an SUV", "an F16".
         word = word[0]
-    if _PLAIN.match(word[0].lower() + word[1:]) and word[1:].islower():
+    if _PLAIN.fullmatch(word):
         return "an" if word[0].lower() in "aeio" else "a"
     return str(_grammar().a(word).split()[0])
 

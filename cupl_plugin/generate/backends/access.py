@@ -26,10 +26,15 @@ def _place(url: str) -> tuple[str, str, int, str] | None:
     return parts.scheme, parts.hostname, port, parts.path.rstrip("/")
 
 
+def is_openai_account(base_url: str | None) -> bool:
+    """Whether the owner of the OPENAI_ variables meant them for this server."""
+    meant = map(_place, [OPENAI_URL, os.environ.get("OPENAI_BASE_URL") or OPENAI_URL])
+    return not base_url or _place(base_url) in filter(None, meant)
+
+
 class Access:
     def __init__(self, spec: LlmSpec) -> None:
-        own_url = os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
-        url = spec.base_url or own_url
+        url = spec.base_url or os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
         self.address = public_url(url.rstrip("/"))
         if not (place := _place(url)):
             source = "--base_url" if spec.base_url else "OPENAI_BASE_URL"
@@ -41,7 +46,7 @@ class Access:
         self._base, self._query, self._server = base.rstrip("/"), mark + query, place[:3]
         self._needs_key = bool(spec.api_key_env) or place == _place(OPENAI_URL)
         self._asked_for = spec.api_key_env
-        owner = place in (_place(OPENAI_URL), _place(own_url))
+        owner = is_openai_account(spec.base_url)
         self.variable = spec.api_key_env or (OPENAI_KEY if owner else None)
         self._key = os.environ.get(self.variable or "", "").strip()
         account = {header: os.environ.get(name, "").strip() for header, name in _ACCOUNT.items()}
