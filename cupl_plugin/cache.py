@@ -13,14 +13,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import platformdirs
 
 _KEYS_PER_QUERY = 500
+_KEYS_PER_TASK = 25
 _CLOCK_TICK_NS = 2 * 10**9  # The coarsest file system clock in use.
-STORES = ("files", "images", "notes", "sentences", "thumbnails")
+STORES = ("banks", "files", "images", "notes", "sentences", "thumbnails")
 _SIDE_FILES = ("", "-journal", "-wal", "-shm")  # SQLite's own.
 _DOWNLOAD = re.compile(r"[0-9a-f]{32}(\.(tar|txt|parquet))?|\.[0-9a-f]{12}\.partial")
 _NOT_DAMAGE = (
@@ -122,7 +124,11 @@ class Store:
             return
         try:
             with closing(self._connect()) as database, database:
-                database.executemany("REPLACE INTO entries VALUES (?, ?, ?)", rows)
+                # Not executemany, which waits for Python's lock after each row.
+                for start in range(0, len(rows), _KEYS_PER_QUERY):
+                    some = rows[start : start + _KEYS_PER_QUERY]
+                    query = f"REPLACE INTO entries VALUES {','.join(['(?,?,?)'] * len(some))}"
+                    database.execute(query, list(chain.from_iterable(some)))
         except _TROUBLE as error:
             self._recover(error)
 
@@ -133,7 +139,9 @@ class Store:
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             for start in range(0, len(missing), _KEYS_PER_QUERY):
                 some = missing[start : start + _KEYS_PER_QUERY]
-                values.update(zip(some, pool.map(compute, some), strict=True))
+                tasks = [some[n : n + _KEYS_PER_TASK] for n in range(0, len(some), _KEYS_PER_TASK)]
+                made = pool.map(lambda task: list(map(compute, task)), tasks)
+                values.update(zip(some, chain.from_iterable(made), strict=True))
                 self.put((keys[n], values[n]) for n in some)
         return [values[n] for n in range(len(keys))]
 

@@ -41,3 +41,24 @@ def is_cuda(name: str | None) -> bool:
         except OSError:
             return False
     return chosen(name).type == "cuda"
+
+
+def check(device: "torch.device") -> None:
+    """Refuse a device that cannot do a tower's arithmetic, or that gets it wrong."""
+    import torch
+    from torch.nn import functional
+
+    def answer(x: torch.Tensor) -> torch.Tensor:
+        x = functional.layer_norm(functional.conv2d(x, x[..., :3, :3], padding=1), [16])
+        return functional.gelu(functional.scaled_dot_product_attention(x, x, x) @ x / 16).cpu()
+
+    if device.type == "cpu":
+        return
+    probe = torch.randn(4, 4, 16, 16, generator=torch.Generator().manual_seed(0))
+    try:
+        if torch.allclose(answer(probe.to(device)), answer(probe), rtol=0, atol=0.05):
+            return
+        cause = "its answer differs from the CPU's"
+    except (RuntimeError, AssertionError) as error:  # The latter from a torch built without it.
+        cause = " ".join(str(error).split())[:200]
+    raise CuplError(f"the device {device} fails the probe ({cause}): try --device cpu")

@@ -1,57 +1,110 @@
-"""Linear layers on the fastest kernel that torch has for the device."""
+"""Linear layers and convolutions on the fastest kernel that torch has for the device."""
 
 import platform
 from collections.abc import Callable
-from typing import Literal
+from contextlib import suppress
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-Activation = Literal["none", "gelu", "swish"]
-_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
-    "none": lambda x: x,
-    "gelu": functional.gelu,
-    "swish": functional.silu,
+Activation = Literal["none", "gelu", "gelu_tanh", "relu", "swish"]
+# oneDNN's name and variant for each, and the same in torch, which may overwrite its input.
+_ACTIVATIONS: dict[str, tuple[str, str, Callable[[Tensor], Tensor]]] = {
+    "none": ("none", "", lambda x: x),
+    "gelu": ("gelu", "none", lambda x: torch.ops.aten.gelu_(x)),
+    "gelu_tanh": ("gelu", "tanh", lambda x: torch.ops.aten.gelu_(x, approximate="tanh")),
+    "relu": ("relu", "", torch.relu_),
+    "swish": ("swish", "", lambda x: functional.silu(x, inplace=True)),
 }
 _X86 = platform.machine().lower() in ("x86_64", "amd64")
+_NO_OPERATOR = (AttributeError, RuntimeError, TypeError)  # They are private: any torch may differ.
 
 
-def has_onednn(weight: Tensor) -> bool:
+def _onednn_takes(weight: Tensor) -> bool:
     if weight.device.type != "cpu" or not _X86 or not torch.backends.mkldnn.is_available():
         return False
     if weight.dtype == torch.bfloat16:
-        return bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
+        with suppress(*_NO_OPERATOR):
+            return bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
     return weight.dtype == torch.float32
 
 
-class Linear(nn.Module):
-    """For inference only.
+def has_onednn(weight: Tensor) -> bool:
+    """Whether oneDNN is the better kernel for products with `weight`.
 
-    torch sends fp32 products to MKL, which leaves AVX-512 unused on AMD processors. oneDNN,
-    which torch also ships, uses it everywhere, packs the weights once and fuses the activation.
+    torch sends fp32 products to MKL, which leaves AVX-512 unused on AMD processors. oneDNN uses
+    it everywhere, but loses to MKL without it. A rule decides, not a race, so that runs repeat.
     """
+    wide = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return _onednn_takes(weight) and (wide or weight.dtype == torch.bfloat16)
+
+
+class Linear(nn.Module):
+    """`activation(scale * (x @ weight.T + bias))`, for inference only."""
 
     def __init__(
-        self, weight: Tensor, bias: Tensor | None, activation: Activation = "none"
+        self, weight: Tensor, bias: Tensor | None, activation: Activation = "none", scale: float = 1
     ) -> None:
         super().__init__()
-        self.activation = activation
-        self.packed = has_onednn(weight)
+        self.fused, self.variant, self.activation = _ACTIVATIONS[activation]
+        self.weight, self.scale, self.packed = weight.detach(), scale, False
         self.bias = None if bias is None else bias.detach()
-        self.weight = weight.detach()
-        if self.packed:
-            self.weight = torch.ops.mkldnn._reorder_linear_weight(self.weight.contiguous(), 256)
+        if has_onednn(weight):
+            with suppress(*_NO_OPERATOR):
+                self._pack()
+
+    def _pack(self) -> None:
+        weight, bias = self.weight.contiguous(), self.bias
+        if self.scale != 1:
+            weight, bias = weight * self.scale, None if bias is None else bias * self.scale
+        packed = torch.ops.mkldnn._reorder_linear_weight(weight, 256)
+        self._onednn(weight[:1], packed, bias)
+        self.weight, self.bias, self.packed = packed, bias, True
+
+    def _onednn(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        result: Tensor = torch.ops.mkldnn._linear_pointwise(
+            x.contiguous(), weight, bias, self.fused, [], self.variant
+        )
+        return result
 
     def forward(self, x: Tensor) -> Tensor:
-        result: Tensor
         x = x.to(self.weight.dtype)
         if self.packed:
-            variant = "none" if self.activation == "gelu" else ""  # erf, not tanh
-            result = torch.ops.mkldnn._linear_pointwise(
-                x.contiguous(), self.weight, self.bias, self.activation, [], variant
-            )
-        else:
-            product = functional.linear(x, self.weight, self.bias)
-            result = _ACTIVATIONS[self.activation](product)
+            return self._onednn(x, self.weight, self.bias)
+        if self.scale != 1 and self.bias is not None and x.ndim == 2:
+            product = torch.addmm(self.bias, x, self.weight.T, beta=self.scale, alpha=self.scale)
+            return self.activation(product)
+        product = functional.linear(x, self.weight, self.bias)
+        return self.activation(product if self.scale == 1 else product.mul_(self.scale))
+
+
+class Convolution:
+    """`activation(conv2d(x, ...))` with the channels last, for inference only."""
+
+    def __init__(
+        self, weight: Tensor, bias: Tensor | None, activation: Activation, like: Tensor, **grid: Any
+    ) -> None:
+        """`grid` holds stride, padding, dilation and groups; `like` is a typical input."""
+        self.fused, self.variant, self.activation = _ACTIVATIONS[activation]
+        self.weight, self.bias = weight.contiguous(memory_format=torch.channels_last), bias
+        self.grid, self.packed = grid, None
+        self.order = [grid[name] for name in ("padding", "stride", "dilation", "groups")]
+        if _onednn_takes(weight):
+            with suppress(*_NO_OPERATOR):
+                reorder = torch.ops.mkldnn._reorder_convolution_weight
+                self.packed = reorder(self.weight, *self.order, list(like.shape))
+            try:
+                self(like[:1])
+            except _NO_OPERATOR:
+                self.packed = None
+
+    def __call__(self, x: Tensor) -> Tensor:
+        x = x.to(self.weight.dtype).contiguous(memory_format=torch.channels_last)
+        if self.packed is None:
+            return self.activation(functional.conv2d(x, self.weight, self.bias, **self.grid))
+        result: Tensor = torch.ops.mkldnn._convolution_pointwise(
+            x, self.packed, self.bias, *self.order, self.fused, [], self.variant
+        )
         return result

@@ -98,11 +98,15 @@ def load_clip(
 
     network, transform, tokenizer = load_clip("open_clip", model, pretrained, cache_dir, device)
     if needs_language(model):
-        from clip_benchmark.models.nllb_clip import set_language
-
-        with redirect_stdout(sys.stderr):
-            set_language(tokenizer, language)
+        set_language(tokenizer, language)
     return network.eval(), transform, tokenizer
+
+
+def set_language(tokenizer: Any, language: str) -> None:
+    from clip_benchmark.models import nllb_clip
+
+    with redirect_stdout(sys.stderr):
+        nllb_clip.set_language(tokenizer, language)
 
 
 def needs_language(model: str) -> bool:

@@ -1,6 +1,9 @@
 """Vectors from the cache; the model loads only if one is missing."""
 
+import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
     from cupl_plugin.encode.image import ImageEncoder
     from cupl_plugin.encode.text import TextEncoder
 
+_SECONDS_BETWEEN_WRITES = 1
 Vectors = NDArray[np.float32]
 Compute = Callable[[list[int]], Iterator[tuple[list[int], Vectors]]]
 
@@ -37,6 +41,11 @@ class SentenceVectors:
         return int(self.table[[self.rows[text] for text in texts], -1].sum())
 
 
+def _check_finite(vectors: Vectors, kind: str) -> None:
+    if not np.isfinite(vectors).all():
+        raise CuplError(f"the model gives NaN for some {kind}; on a GPU, try --no_amp")
+
+
 def _through_cache(
     kind: str, keys: list[bytes], width: int, compute: Compute, ranks: Ranks
 ) -> Vectors:
@@ -46,15 +55,30 @@ def _through_cache(
     for row, value in store.get(keys[mine]):
         table[mine.start + row] = np.frombuffer(value, np.float32)
     if missing := (mine.start + np.flatnonzero(np.isnan(table[mine, 0]))).tolist():
-        with progress.bar(f"Encoding {kind}", len(missing)) as advance:
-            for rows, vectors in compute(missing):
-                if not np.isfinite(vectors).all():
-                    raise CuplError(f"the model gives NaN for some {kind}; on a GPU, try --no_amp")
-                table[rows] = vectors
-                store.put((keys[row], table[row].tobytes()) for row in rows)
-                advance(len(rows))
+        unsaved: list[tuple[bytes, bytes]] = []
+        saved_at = 0.0
+        try:
+            with progress.bar(f"Encoding {kind}", len(missing)) as advance:
+                for rows, vectors in compute(missing):
+                    _check_finite(vectors, kind)
+                    table[rows] = vectors
+                    unsaved += [(keys[row], table[row].tobytes()) for row in rows]
+                    advance(len(rows))
+                    if time.monotonic() - saved_at > _SECONDS_BETWEEN_WRITES:
+                        store.put(unsaved)
+                        unsaved, saved_at = [], time.monotonic()
+        finally:
+            store.put(unsaved)
     ranks.exchange(table)
     return table
+
+
+@contextmanager
+def _loading(what: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # torch, safetensors and the hub each have their own.
+        raise CuplError(f"cannot load {what}: {' '.join(str(error).split())[:400]}") from None
 
 
 class Encoder:
@@ -62,20 +86,16 @@ class Encoder:
         self.spec, self.language, self.ranks = spec, language, ranks
         self.precision = precision(spec)
         self.identity = identify(spec)
+        self._first_use = threading.Lock()
 
     def fresh_model(self) -> tuple[Any, Any]:
         """The model as open_clip builds it, on the CPU, and its image transform."""
-        from cupl_plugin.encode import open_clip_models
+        from cupl_plugin.encode.open_clip_models import load_model
 
-        model, pretrained = self.identity.model, self.identity.pretrained
-        try:
-            loaded = open_clip_models.load_model(
-                model, pretrained, self.identity.checkpoint, self.spec.model_cache_dir
-            )
-        except Exception as error:  # torch, safetensors and the hub each have their own.
-            cause = " ".join(str(error).split())[:400]
-            raise CuplError(f"cannot load {model} with {pretrained!r}: {cause}") from None
-        # Loading may have downloaded newer weights than those that the cache keys stand for.
+        model, tag = self.identity.model, self.identity.pretrained
+        with _loading(f"{model} with {tag!r}" if tag else model):
+            loaded = load_model(model, tag, self.identity.checkpoint, self.spec.model_cache_dir)
+        # The cache keys must stand for the weights that were read.
         if identify(self.spec) != self.identity:
             raise CuplError(f"the weights of {model} changed during this run: run it again")
         return loaded
@@ -83,42 +103,53 @@ class Encoder:
     @cached_property
     def _loaded(self) -> tuple[Any, Any, Any]:
         device = devices.chosen(self.spec.device, self.ranks.local_rank)
+        devices.check(device)
         model, transform = self.fresh_model()
-        return model.to(device), transform, device
+        self._remembered_scale(lambda: model)
+        with _loading(f"{self.identity.model} onto {device}"):
+            return model.to(device), transform, device
+
+    def _remembered_scale(self, model: Callable[[], Any]) -> float:
+        key = ["logit scale", self.identity.fingerprint]
+        return float(remembered(key, lambda: model().logit_scale.exp().item()))
 
     @cached_property
     def logit_scale(self) -> float:
         """The factor that the model was trained to put on a cosine."""
-        key = ["logit scale", self.identity.fingerprint]
-        return float(remembered(key, lambda: self._loaded[0].logit_scale.exp().item()))
+        return self._remembered_scale(lambda: self._loaded[0])
 
     @cached_property
     def _text(self) -> "TextEncoder":
-        from cupl_plugin.encode import open_clip_models
-        from cupl_plugin.encode.fast.blocks import HALF
+        from cupl_plugin.encode.fast.probe import HALF
+        from cupl_plugin.encode.open_clip_models import load_tokenizer
         from cupl_plugin.encode.text import TextEncoder
 
         model, _, device = self._loaded
-        tokenizer = open_clip_models.load_tokenizer(self.identity.model)
+        with _loading(f"the tokenizer of {self.identity.model} for {self.language!r}"):
+            tokenizer = load_tokenizer(self.identity.model)
+            if stock.needs_language(self.identity.model):
+                stock.set_language(tokenizer, self.language)
         return TextEncoder(model, tokenizer, device, HALF[self.precision])
 
     @cached_property
     def _image(self) -> "ImageEncoder":
-        from cupl_plugin.encode.fast.blocks import HALF
+        from cupl_plugin.encode.fast.probe import HALF
         from cupl_plugin.encode.image import ImageEncoder
 
         return ImageEncoder(*self._loaded, HALF[self.precision])
 
-    def load(self) -> None:
+    def load(self) -> "ImageEncoder":
         """Load and probe the image tower, so that the first `embed` is as quick as the rest."""
-        _ = self._image
+        with self._first_use:
+            return self._image
 
     def embed(self, openers: Sequence[Opener]) -> tuple[Vectors, list[tuple[int, str]]]:
         """Unit vectors, past the cache, and why each row of NaN could not be read."""
         vectors, failures = np.full((len(openers), self.identity.width), np.nan, np.float32), []
-        for batch in self._image.encode(openers, self.spec.batch_size, 0):
+        for batch in self.load().encode(openers, self.spec.batch_size, self.spec.num_workers):
             failures += batch.failures
             if batch.rows:
+                _check_finite(batch.data.numpy(), "images")
                 vectors[batch.rows] = batch.data.numpy()
         return vectors, failures
 
@@ -146,12 +177,19 @@ class Encoder:
         return SentenceVectors({text: row for row, text in enumerate(ordered)}, table)
 
     def images(self, images: Images, skip_unreadable: bool = False) -> tuple[Images, Vectors]:
+        """As `readable`, but there must be one at least."""
+        images, vectors = self.readable(images, skip_unreadable)
+        if not len(images):
+            raise CuplError("there is no readable image")
+        return images, vectors
+
+    def readable(self, images: Images, skip_unreadable: bool = False) -> tuple[Images, Vectors]:
         """The images that could be read, and their unit vectors."""
         failures: list[str] = []
 
         def compute(missing: list[int]) -> Iterator[tuple[list[int], Vectors]]:
             openers = [images.openers[row] for row in missing]
-            for batch in self._image.encode(openers, self.spec.batch_size, self.spec.num_workers):
+            for batch in self.load().encode(openers, self.spec.batch_size, self.spec.num_workers):
                 failures.extend(f"{images.names[missing[n]]}: {why}" for n, why in batch.failures)
                 if batch.rows:
                     yield [missing[n] for n in batch.rows], batch.data.numpy()
@@ -163,8 +201,6 @@ class Encoder:
         ]
         _check_readable(unreadable, skip_unreadable)
         readable = np.flatnonzero(~np.isnan(vectors[:, 0]))
-        if not len(readable):
-            raise CuplError("there is no readable image")
         if len(readable) < len(images):
             images, vectors = images.subset(readable), vectors[readable]
         return replace(images, unreadable=unreadable), vectors

@@ -1,50 +1,27 @@
-"""Images to unit vectors: decoded in workers, moved as bytes, normalised on the device."""
+"""Images to unit vectors, by the fastest path that is exact for the tower."""
 
 import os
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch.utils.data import DataLoader, Dataset
-from torchvision.transforms import Compose, Normalize
 
 from cupl_plugin.datasets.dataset import Opener
 from cupl_plugin.encode import open_clip_models
-from cupl_plugin.encode.fast.blocks import Blocks, Half, autocast, confirmed, unit, within_memory
-from prompt_bank import CuplError
+from cupl_plugin.encode.fast.blocks import Blocks
+from cupl_plugin.encode.fast.probe import Half, Path, autocast, confirmed, unit, within_memory
+from cupl_plugin.encode.fast.tuned import Tuned
+from cupl_plugin.encode.pixels import Batch, Pixels
+from cupl_plugin.kernels import Linear
 
-_CPU_TOKENS = 1600  # A batch that stays in the processor's cache.
-
-
-class Batch(NamedTuple):
-    rows: list[int]
-    data: Tensor  # Bytes of shape (N, H, W, 3) before encoding, vectors after.
-    failures: list[tuple[int, str]]
-
-
-class _Batches(Dataset[Batch]):
-    def __init__(self, openers: Sequence[Opener], resize: Any, size: int) -> None:
-        self.openers, self.resize, self.size = openers, resize, size
-
-    def __len__(self) -> int:
-        return -(-len(self.openers) // self.size)
-
-    def __getitem__(self, number: int) -> Batch:
-        rows, pixels, failures = [], [], []
-        for row in range(number * self.size, min((number + 1) * self.size, len(self.openers))):
-            try:
-                pixels.append(np.asarray(self.resize(self.openers[row]())))
-                rows.append(row)
-            except Exception as error:  # Decoders raise many kinds.
-                failures.append((row, str(error) or type(error).__name__))
-        return Batch(rows, torch.from_numpy(np.array(pixels, np.uint8)), failures)
-
-
-def _as_it_is(batch: Any) -> Any:
-    return batch
+# On a CPU, a batch that stays in the processor's cache.
+_CPU_VALUES = 1600 * 768
+_CPU_IMAGES = 4, 32
+_GPU_IMAGES = 256
+_MAX_THREADS = 16
 
 
 class ClassTokenOnly:
@@ -52,9 +29,19 @@ class ClassTokenOnly:
 
     def __init__(self, tower: Any, half: Half) -> None:
         self.tower, self.blocks = tower, Blocks(tower.transformer, half)
+        weight = tower.conv1.weight.permute(0, 2, 3, 1).flatten(1)
+        self.embed = Linear(weight.to(self.blocks.dtype), None)
+
+    def _tokens(self, pixels: Tensor) -> Tensor:
+        tower, (tall, wide) = self.tower, self.tower.conv1.kernel_size
+        patches = pixels.unfold(2, tall, tall).unfold(3, wide, wide).permute(0, 2, 3, 4, 5, 1)
+        x = self.embed(patches.flatten(3).flatten(1, 2)).float()
+        x = torch.cat([tower.class_embedding.expand(len(x), 1, -1), x], 1)
+        tokens: Tensor = tower.ln_pre(x.add_(tower.positional_embedding))
+        return tokens
 
     def __call__(self, pixels: Tensor) -> Tensor:
-        x = self.tower._embeds(pixels)
+        x = self._tokens(pixels)
         count, length, width = x.shape
 
         def attend(qkv: Tensor) -> Tensor:
@@ -63,76 +50,55 @@ class ClassTokenOnly:
             return mixed.transpose(1, 2).reshape(-1, width)
 
         class_tokens = torch.arange(count, device=x.device) * length
-        pooled = self.blocks(x.float().reshape(-1, width), attend, class_tokens)
+        pooled = self.blocks(x.reshape(-1, width), attend, class_tokens)
         vectors: Tensor = self.tower.ln_post(pooled) @ self.tower.proj
         return vectors
 
 
 class ImageEncoder:
+    """May be used from several threads at once."""
+
     @torch.inference_mode()
     def __init__(self, model: Any, transform: Any, device: torch.device, half: Half) -> None:
-        steps = getattr(transform, "transforms", [None])
-        if not isinstance(steps[-1], Normalize):
-            raise CuplError("this model takes images of varying size, which cupl does not support")
-        self.device, self.half = device, half
-        self.resize = Compose(steps[:-2])  # The last two steps make floats and normalise them.
-        self.mean, self.std = (
-            torch.tensor(values, device=device).view(3, 1, 1)
-            for values in (steps[-1].mean, steps[-1].std)
-        )
-        tower = open_clip_models.class_token_tower(model)
-        tokens = len(tower.positional_embedding) if tower else 100
-        self.size = 256 if device.type == "cuda" else max(4, _CPU_TOKENS // tokens)
+        self.model, self.device, self.half = model, device, half
+        self.pixels = Pixels(transform, device)
         side = model.visual.image_size
         shape = (2, *((side, side) if isinstance(side, int) else side), 3)
         noise = torch.from_numpy(np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8))
-        fast = tower and ClassTokenOnly(tower, half)
+        probe, self.size = self.pixels.normalised(noise), _CPU_IMAGES[0]
+        candidates: list[Callable[[], Path]] = [
+            lambda: Tuned(model.encode_image, model, probe[:1], half)
+        ]
+        if tower := open_clip_models.class_token_tower(model):
+            candidates.insert(0, lambda: ClassTokenOnly(tower, half))
+            self.size = int(
+                np.clip(_CPU_VALUES // tower.positional_embedding.numel(), *_CPU_IMAGES)
+            )
+        if device.type != "cpu":
+            self.size = _GPU_IMAGES
         with autocast(device, half):
-            self.path = confirmed(fast, model.encode_image, self.normalised(noise), not half)
+            self.path = confirmed(candidates, self._plain, probe, not half)
 
-    def normalised(self, pixels: Tensor) -> Tensor:
-        """The stock transform's arithmetic, step for step, so that the floats are equal."""
-        floats = pixels.to(self.device).permute(0, 3, 1, 2).contiguous().float()
-        return floats.div_(255).sub_(self.mean).div_(self.std)
-
-    def _on_device(self, loader: DataLoader[Batch]) -> Iterator[Batch]:
-        if self.device.type != "cuda":
-            yield from loader
-            return
-        copier, worker = torch.cuda.Stream(), torch.cuda.current_stream()
-        for batch in loader:
-            with torch.cuda.stream(copier):
-                pixels = batch.data.to(self.device, non_blocking=True)
-            worker.wait_stream(copier)
-            pixels.record_stream(worker)
-            yield batch._replace(data=pixels)
+    def _plain(self, floats: Tensor) -> Tensor:
+        vectors: Tensor = self.model.encode_image(floats.contiguous())
+        return vectors
 
     @torch.inference_mode()
-    def _encode(self, pixels: Tensor) -> Tensor:
+    def _encode(self, pixels: Tensor, size: int) -> tuple[Tensor, int]:
         with autocast(self.device, self.half):
-            vectors, self.size = within_memory(
-                lambda piece: self.path(self.normalised(piece)), pixels, self.size
+            vectors, size = within_memory(
+                lambda piece: self.path(self.pixels.normalised(piece)), pixels, size
             )
-        return unit(vectors)
+        return unit(vectors).cpu(), size
 
     def encode(
         self, openers: Sequence[Opener], batch_size: int | None, workers: int | None
     ) -> Iterator[Batch]:
-        self.size = batch_size or self.size
-        batches, on_gpu = _Batches(openers, self.resize, self.size), self.device.type == "cuda"
-        if workers is None:
-            cores = (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-            # On a small CPU a worker would only take a core away from the model.
-            workers = min(cores if on_gpu else cores // 8, 16, len(batches) - 1)
-        loader = DataLoader(
-            batches, None, num_workers=max(workers, 0), collate_fn=_as_it_is, pin_memory=on_gpu
-        )
-        waiting = None
-        for batch in self._on_device(loader):
-            # The next copy is under way before this waits for the last result.
-            done = waiting and waiting._replace(data=waiting.data.cpu())
-            waiting = batch._replace(data=self._encode(batch.data)) if batch.rows else batch
-            if done:
-                yield done
-        if waiting:
-            yield waiting._replace(data=waiting.data.cpu())
+        size, on_cpu = batch_size or self.size, self.device.type == "cpu"
+        cores = torch.get_num_threads() if on_cpu else os.cpu_count() or 1
+        threads = min(cores, _MAX_THREADS) if workers is None else workers
+        for batch in self.pixels.batches(openers, size, threads, overlap=not on_cpu):
+            if batch.rows:
+                vectors, size = self._encode(batch.data, size)
+                batch = batch._replace(data=vectors)
+            yield batch

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import logging
 import os
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ import torch
 from open_clip import factory, hf_model, pretrained, transformer
 from open_clip.layers import QuickGELU
 from torch import nn
+from torch.overrides import TorchFunctionMode
 
 from cupl_plugin import DEFAULT_PRETRAINED
 from cupl_plugin.cache import is_hidden
@@ -21,6 +23,10 @@ from prompt_bank.errors import quoted
 _CONFIG = "open_clip_config.json"
 _CHECKPOINTS = (".safetensors", ".bin", ".pth")
 _PREPROCESS_KEYS = ("mean", "std", "interpolation", "resize_mode")
+_INITIALISERS = {
+    *("uniform_", "normal_", "kaiming_uniform_"),
+    *("erfinv_", "mul_", "add_", "clamp_"),  # The rest of a truncated normal.
+}
 # The name and tag to load, the two configurations, and the files, checkpoint first.
 _Located = tuple[str, str, Any, Any, list[str]]
 
@@ -111,17 +117,45 @@ def resolve(model: str, tag: str, cache_dir: str | None) -> dict[str, Any]:
     }
 
 
+class _Undrawn(TorchFunctionMode):
+    """Draws no random values for parameters, all of which a checkpoint is about to replace."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        target = args[0] if args else kwargs.get("tensor")
+        if isinstance(target, nn.Parameter) and getattr(func, "__name__", "") in _INITIALISERS:
+            return target
+        return func(*args, **kwargs)
+
+
+def _is_true(record: logging.LogRecord) -> bool:
+    """open_clip cannot know that the checkpoint comes next."""
+    return "initialized randomly" not in record.getMessage()
+
+
 def load_model(name: str, tag: str, checkpoint: str, cache_dir: str | None) -> tuple[Any, Any]:
-    """The model, on the CPU and in evaluation mode, and its image transform."""
-    model, _, transform = open_clip.create_model_and_transforms(
-        name, tag or None, load_weights=False, pretrained_text=False, cache_dir=cache_dir
-    )
-    open_clip.load_checkpoint(model, checkpoint)
+    """The model with that very file's weights, on the CPU, and its image transform."""
+    source = open_clip.get_pretrained_cfg(name, tag) if tag else {}
+    options = {f"image_{key}": source.get(key) for key in _PREPROCESS_KEYS}
+    logging.getLogger(factory.__name__).addFilter(_is_true)
+    try:
+        with _Undrawn():
+            model, _, transform = open_clip.create_model_and_transforms(
+                name, load_weights=False, pretrained_text=False, cache_dir=cache_dir, **options
+            )
+    finally:
+        logging.getLogger(factory.__name__).removeFilter(_is_true)
+    open_clip.load_checkpoint(model, checkpoint, strict=True)
     return model.eval(), transform
 
 
 def load_tokenizer(name: str) -> Any:
     return open_clip.get_tokenizer(name)
+
+
+def splits_at_spaces(tokenizer: Any) -> bool:
+    """Whether a sentence's tokens are those of its words, cut at the context length."""
+    return type(tokenizer) is open_clip.SimpleTokenizer and tokenizer.reduction_fn is None
 
 
 def is_quick_gelu(activation: nn.Module) -> bool:

@@ -1,28 +1,25 @@
 """Sentences to unit vectors, by the fastest path that is exact for the tower."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from cupl_plugin.encode import open_clip_models
 from cupl_plugin.encode.fast import trie
-from cupl_plugin.encode.fast.blocks import (
-    Blocks,
-    Half,
-    Path,
-    autocast,
-    confirmed,
-    unit,
-    within_memory,
-)
+from cupl_plugin.encode.fast.blocks import Blocks
+from cupl_plugin.encode.fast.probe import Half, Path, autocast, confirmed, unit, within_memory
+from cupl_plugin.encode.fast.tuned import Tuned
+from cupl_plugin.encode.fast.words import WordByWord
 
 SENTENCES_AT_ONCE = 4096
-_NODES = {"cpu": 1536, "cuda": 65536}  # Sized for a CPU's cache, and to keep a GPU busy.
-_PADDED_ROWS = {"cpu": 64, "cuda": 1024}
-_PROBES = ["a photo of a cat.", "a photo of a dog! It runs, very fast.", "hi"]
+# On a CPU, a batch that stays in the processor's cache; elsewhere, one that keeps a GPU busy.
+_CPU_VALUES, _CPU_NODES, _GPU_NODES = 1536 * 512, (1024, 16384), 65536
+_CPU_ROWS, _GPU_ROWS = 16, 1024
+_PROBES = ["a photo of a cat.", "a photo of a Dog's 2 toys!  It runs, very_fast.", "hi"]
 
 
 class SharedPrefixes:
@@ -32,6 +29,8 @@ class SharedPrefixes:
         self.tower, self.end_token = tower, end_token
         self.blocks = Blocks(tower.transformer, half)
         self.device = tower.positional_embedding.device
+        fitting = np.clip(_CPU_VALUES // tower.positional_embedding.shape[1], *_CPU_NODES)
+        self.nodes = int(fitting) if self.device.type == "cpu" else _GPU_NODES
 
     def _encode(self, nodes: trie.Trie) -> Tensor:
         tokens, depths, ends, keys, visible = (torch.from_numpy(a).to(self.device) for a in nodes)
@@ -58,47 +57,54 @@ class SharedPrefixes:
         rows = tokens.numpy()
         # Token 0 is "!", so a length comes from the end token, never from counting zeros.
         lengths = (rows if self.end_token is None else rows == self.end_token).argmax(1) + 1
-        groups = trie.batches(rows, lengths, _NODES.get(self.device.type, 8192))
+        groups = trie.batches(rows, lengths, self.nodes)
         vectors = torch.cat([self._encode(trie.build(rows[g], lengths[g])) for g in groups])
         return vectors[torch.cat([torch.from_numpy(group) for group in groups]).argsort()]
 
 
-class Unpadded:
-    """A tower that masks its padding, run on batches of like length without it."""
+class InBatches:
+    """A tower run on a few sentences at a time; without their `padding`, if it masks that."""
 
-    def __init__(self, plain: Path, padding: int, rows: int) -> None:
-        self.plain, self.padding, self.rows = plain, padding, rows
+    def __init__(self, tower: Path, device: torch.device, padding: int | None = None) -> None:
+        self.tower, self.device, self.padding = tower, device, padding
+        self.rows = _CPU_ROWS if device.type == "cpu" else _GPU_ROWS
+        if padding is not None:
+            self.rows *= 4
 
     def __call__(self, tokens: Tensor) -> Tensor:
-        lengths = ((tokens != self.padding) * torch.arange(tokens.shape[1])).amax(1) + 1
+        if self.padding is None:
+            return torch.cat([self.tower(t.to(self.device)) for t in tokens.split(self.rows)])
+        lengths = ((tokens.numpy() != self.padding) * np.arange(tokens.shape[1])).max(1) + 1
         order = lengths.argsort()
-        pieces = [self.plain(tokens[g, : int(lengths[g].max())]) for g in order.split(self.rows)]
+        groups = np.split(order, range(self.rows, len(order), self.rows))
+        pieces = [self.tower(tokens[g, : lengths[g].max()].to(self.device)) for g in groups]
         return torch.cat(pieces)[order.argsort()]
 
 
 class TextEncoder:
+    """Leaves `model` and `tokenizer` as they are."""
+
     @torch.inference_mode()
     def __init__(self, model: Any, tokenizer: Any, device: torch.device, half: Half) -> None:
-        self.model, self.tokenizer, self.device, self.half = model, tokenizer, device, half
-        self.rows = _PADDED_ROWS.get(device.type, 64)
-        self.size = SENTENCES_AT_ONCE
-        fast: Path | None = None
-        exact = not half
-        if causal := open_clip_models.causal_text_tower(model):
-            fast = SharedPrefixes(*causal, half)
-            exact &= causal[0].transformer.get_cast_dtype() == torch.float32
-        elif (padding := open_clip_models.masked_padding_id(model)) is not None:
-            fast = Unpadded(self._plain, padding, self.rows)
-        with autocast(device, half):
-            self.path = confirmed(fast, self._plain, self.tokenize(_PROBES), exact)
+        self.tokenizer, self.device, self.half = tokenizer, device, half
+        self.size, self.to_tokens, probe = SENTENCES_AT_ONCE, tokenizer, tokenizer(_PROBES).cpu()
+        if open_clip_models.splits_at_spaces(tokenizer):
+            by_word = WordByWord(tokenizer)
+            self.to_tokens = by_word if torch.equal(by_word(_PROBES), probe) else tokenizer
 
-    def _plain(self, tokens: Tensor) -> Tensor:
-        return torch.cat(
-            [self.model.encode_text(t.to(self.device)) for t in tokens.split(self.rows)]
-        )
+        def tuned() -> Path:
+            tower = Tuned(model.encode_text, model, probe.to(device), half)
+            return InBatches(tower, device, open_clip_models.masked_padding_id(model))
+
+        candidates: list[Callable[[], Path]] = [tuned]
+        if causal := open_clip_models.causal_text_tower(model):
+            candidates.insert(0, lambda: SharedPrefixes(*causal, half))
+        exact = not half and all(p.dtype == torch.float32 for p in model.parameters())
+        with autocast(device, half):
+            self.path = confirmed(candidates, InBatches(model.encode_text, device), probe, exact)
 
     def tokenize(self, texts: Sequence[str]) -> Tensor:
-        tokens: Tensor = self.tokenizer(list(texts)).cpu()
+        tokens: Tensor = self.to_tokens(list(texts)).cpu()
         return tokens
 
     @torch.inference_mode()

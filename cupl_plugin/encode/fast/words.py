@@ -1,0 +1,36 @@
+"""CLIP's tokenizer a word at a time, so that each word is cleaned and split once."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+# Printable ASCII with no HTML entity. Repairing other text depends on the words around it.
+_PLAIN = re.compile(r"[ -%'-~]*")
+_WORDS_KEPT = 200_000
+
+
+class WordByWord:
+    def __init__(self, tokenizer: Any) -> None:
+        self.tokenizer, self.word = tokenizer, lru_cache(_WORDS_KEPT)(tokenizer.encode)
+
+    def _tokens(self, text: str) -> list[int]:
+        if _PLAIN.fullmatch(text):
+            return list(chain.from_iterable(map(self.word, text.split())))
+        return list(self.tokenizer.encode(text))
+
+    def __call__(self, texts: Sequence[str]) -> Tensor:
+        context = self.tokenizer.context_length
+        rows = [self._tokens(text)[: context - 2] for text in texts]
+        lengths = np.fromiter(map(len, rows), np.int64, len(rows))
+        tokens = np.zeros((len(rows), context), np.int64)
+        inside = np.arange(context - 1) < lengths[:, None]
+        tokens[:, 1:][inside] = np.fromiter(chain.from_iterable(rows), np.int64)
+        tokens[:, 0] = self.tokenizer.sot_token_id
+        tokens[np.arange(len(rows)), lengths + 1] = self.tokenizer.eot_token_id
+        return torch.from_numpy(tokens)
