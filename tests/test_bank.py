@@ -8,10 +8,11 @@ import pytest
 from helpers import ANIMALS, bank_of, cupl, refused, save_bank, texts_of
 from hypothesis import given
 from hypothesis import strategies as st
+from vectors import fitted, packed
 
 import prompt_bank
 from prompt_bank import Bank, BankClass, CuplError, Sentence, files, store
-from prompt_bank.bank import LevelRule
+from prompt_bank.bank import Familiar, LevelRule, SeenImages
 from prompt_bank.classfile import read_classes
 from prompt_bank.importers import import_bank
 from prompt_bank.matching import match
@@ -57,6 +58,83 @@ def test_the_digest_covers_what_scores_and_nothing_else(bank):
     assert len(digests | {other.digest}) == 6
 
 
+VERSION_1 = Path(__file__).with_name("stored") / "1"
+
+
+def test_a_bank_that_needs_nothing_new_is_written_for_the_first_release():
+    first_schema = json.loads((VERSION_1 / "bank.schema.json").read_text())
+    Path("in.json").write_text(json.dumps(ANIMALS))
+    cupl("import in.json --format cupl --dataset d --output imported.json")
+    cupl(f"merge {VERSION_1}/flat.json imported.json --output merged.json")
+    cupl(f"lint {VERSION_1}/refined.json --fix --output clean.json")
+    for name in ("imported", "merged", "clean"):
+        jsonschema.validate(json.loads(Path(f"{name}.json").read_text()), first_schema)
+    for name in ("flat", "tree", "refined"):
+        path = VERSION_1 / f"{name}.json"
+        assert prompt_bank.load(path).digest == json.loads(path.read_text())["digest"]
+
+
+def test_vectors_or_labels_make_it_version_2():
+    labelled = bank_of(ANIMALS)
+    labelled.provenance.labelled = SeenImages(count=0, digest="", balanced=False, fingerprints="")
+    for bank in (fitted(), labelled):
+        text = store.dumps(bank)
+        assert json.loads(text)["format_version"] == 2 and store.loads(text) == bank
+        jsonschema.validate(json.loads(text), store.schema())
+
+
+def test_the_digest_covers_a_fit():
+    bank = fitted()
+    digests = {bank_of(ANIMALS).digest, bank.digest}
+    near = Familiar(centres=[packed(1, 0)], threshold=0.5)
+    for field, value in (("scale", 5.0), ("weights", "other"), ("familiar", near)):
+        setattr(bank.fits[0], field, value)
+        digests.add(bank.digest)
+    bank.classes[0].vectors = [packed(0.5, 0.5)]
+    assert len(digests | {bank.digest}) == 6
+
+
+@pytest.mark.parametrize(
+    ("vectors", "message"),
+    [
+        ([], "a vector for each fit"),
+        ([packed(1, 0, 0)], "a vector for each fit"),
+        ([packed(1, float("nan"))], "not a finite number"),
+        ([packed(float("-inf"), 0)], "not a finite number"),
+        (["no base64"], "vectors.0"),
+    ],
+)
+def test_damaged_vectors_cannot_be_sealed(vectors, message):
+    content = json.loads(store.dumps(fitted()))
+    content["classes"][1]["vectors"] = vectors
+    Path("bad.json").write_text(json.dumps(content))
+    assert message in refused("seal bad.json")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("? [a, b]\n: 1", "line 1 has a sequence as a key"),
+        ("a:\n  {b: 1}: 2", "line 2 has a mapping as a key"),
+        ("a: !!bool perhaps", "not valid YAML"),
+        ("a: !!timestamp soon", "not valid YAML"),
+        ("a: 1\na: 2", "duplicate key"),
+        ("a: &a [*a]", "limit of 200,000 values"),
+        (
+            "a0: &a0 {x: 1}\n"
+            + "".join(f"a{n + 1}: &a{n + 1} {{<<: [*a{n}, *a{n}]}}\n" for n in range(60)),
+            "limit of 200,000 values",
+        ),
+        (f"a: &a {'x' * 50_000}\nb: [{'*a, ' * 500}]", "limit of 200,000 values"),
+        ("[" * 2000, "not valid YAML"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_odd_yaml_gets_a_message(text, message):
+    with pytest.raises(CuplError, match=message):
+        files.parse_yaml(text, "it")
+
+
 def test_the_shipped_schema_is_current():
     shipped = Path(prompt_bank.__file__).with_name("bank.schema.json")
     assert json.loads(shipped.read_text()) == store.schema()
@@ -77,7 +155,7 @@ def test_bom_and_crlf_change_nothing():
     [
         (lambda text: text[:200], "not a valid bank"),
         (lambda text: text.replace("whiskers", "wings"), "does not match its digest"),
-        (lambda text: text.replace('version": 1', 'version": 2'), "upgrade cupl"),
+        (lambda text: text.replace('version": 1', 'version": 3'), "upgrade cupl"),
         (lambda text: text.replace('"text"', '"txet"', 1), "unknown key"),
         (lambda text: text.replace('small."', 'small.", "weight": -1'), "weight"),
         (lambda text: text.replace('small."', 'small.", "weight": NaN'), "weight"),
@@ -135,7 +213,7 @@ def test_a_hand_edit_is_sealed_and_then_protected():
     cupl("seal bank.json")
     assert "edited by hand" in refused(f"{again} bank.json")
     assert texts_of(path)["cat"][0] == "A cat has paws."
-    assert "not a readable bank" in refused(f"{again} in.json")
+    assert "this command reads" in refused(f"{again} in.json --force")
     cupl(f"{again} bank.json --force")
     assert texts_of(path) == ANIMALS
 
@@ -203,7 +281,8 @@ def test_bank_commands_load_no_torch():
     save_bank(ANIMALS)
     program = (
         "import sys; from cupl_plugin.cli import main\n"
-        "for line in ('show bank.json', 'lint bank.json', 'diff bank.json bank.json'):\n"
+        "for line in ('show bank.json', 'lint bank.json', 'diff bank.json bank.json',\n"
+        "             'merge bank.json bank.json --output merged.json'):\n"
         "    main(line.split(), standalone_mode=False)\n"
         "sys.exit(bool({'torch', 'numpy', 'dvc'} & set(sys.modules)))"
     )

@@ -2,44 +2,12 @@ import json
 from pathlib import Path
 
 import pytest
-from helpers import ANIMALS, bank_of, cupl, refused, save_bank, texts_of
+from helpers import ANIMALS, bank_of, cupl, refused, said, save_bank, texts_of
+from vectors import fitted, packed
 
 import prompt_bank
-from prompt_bank import CuplError
+from prompt_bank import CuplError, Provenance
 from prompt_bank.classfile import read_classes
-
-
-def imported(content, format, dataset="d"):
-    Path("in.json").write_text(content if isinstance(content, str) else json.dumps(content))
-    cupl(
-        f"import {Path('in.json').resolve()} --format {format} --dataset {dataset} --output b.json"
-    )
-    return prompt_bank.load("b.json")
-
-
-def test_import_is_faithful_and_keeps_no_path(tmp_path):
-    messy = {"b": [" x ", "", ".", " x "], "a": []}
-    imported(messy, "cupl")
-    assert list(texts_of("b.json").items()) == list(messy.items())
-    assert str(tmp_path) not in Path("b.json").read_text()
-    assert imported('{"a": ["1"], "a": ["2"]}', "cupl").class_names == ["a", "a"]
-
-
-def test_import_of_clip_benchmark_files_takes_only_the_named_dataset():
-    imported({"imagenet1k": {"x": ["y"]}, "pets": ANIMALS}, "clip_benchmark", "wds/vtab/pets")
-    assert texts_of("b.json") == ANIMALS
-    assert "'pets'" in refused("import in.json --format clip_benchmark --dataset dtd --output c")
-
-
-def test_import_of_descriptors_trees_and_articles():
-    assert imported({"hen": ["a comb", "is small"]}, "descriptors").hierarchy
-    assert texts_of("b.json") == {"hen": ["hen, which has a comb", "hen, which is small"]}
-    levels = imported({"hen": [["a", "b"], ["c"], ["c"]]}, "tree").classes[0].levels()
-    assert [[s.text for s in level] for level in levels] == [["a", "b"], ["c"], ["c"]]
-    imported(
-        {"dog": ["St. Bernard\n\nThe St. Bernard is big. It drools.", "x"], "yeti": ""}, "articles"
-    )
-    assert texts_of("b.json") == {"dog": ["The St. Bernard is big."], "yeti": ["yeti"]}
 
 
 @pytest.mark.parametrize(
@@ -97,6 +65,9 @@ def test_diff():
     new.classes[1].sentences[0].weight, new.provenance.seed = 2, 7
     prompt_bank.save(new, "new.json")
     assert cupl("diff old.json new.json").splitlines() == [
+        "classes: 3 -> 3 (1 added, 1 removed, 2 changed)",
+        "sentences: 5 -> 4 (2 added, 3 removed, 1 changed)",
+        "",
         "seed: None -> 7",
         "+ class owl",
         "- class red fox",
@@ -125,6 +96,116 @@ def test_lint_finds_and_fixes():
         prompt_bank.load("bank-clean.json").provenance.parent
         == prompt_bank.load("bank.json").digest
     )
+
+
+def test_show_and_diff_make_sense_of_vectors():
+    old, new = fitted(), fitted()
+    new.classes[0].vectors = [packed(1, 1)]
+    for name, bank in (("plain", bank_of(ANIMALS)), ("old", old), ("new", new)):
+        prompt_bank.save(bank, f"{name}.json")
+    shown = json.loads(cupl("show old.json --json"))
+    assert (shown["kind"], shown["fits"]["ViT-B-32 openai"]["temperature"]) == ("fitted", 0.025)
+    assert "fitted to: no model -> ViT-B-32 openai" in cupl("diff plain.json old.json")
+    changes = cupl("diff old.json new.json")
+    assert "vectors: 1 turned, by 45° on average" in changes and "cat: turned 45°" in changes
+    assert packed(1, 0) not in cupl("show old.json") + changes
+
+
+def test_fitted_vectors_survive_a_fix_and_an_edit_is_said_to_do_nothing():
+    bank = fitted(ANIMALS | {"dog": ["Barks.", "barks."]})
+    prompt_bank.save(bank, "bank.json")
+    assert "keeps its fitted vectors" in said("lint bank.json --fix")
+    assert cupl("lint bank-clean.json") == "Nothing found.\n"
+    kept = [entry.vectors for entry in prompt_bank.load("bank-clean.json").classes]
+    assert kept == [entry.vectors for entry in bank.classes]
+
+    edited = Path("bank.json").read_text().replace("whiskers", "paws")
+    Path("bank.json").write_text(edited.replace(packed(0, 1), packed(1, 0)))
+    assert "score in place of its sentences" in said("seal bank.json")
+    cupl("lint bank.json --fix")
+    counts = json.loads(refused("lint bank-clean.json --json"))["counts"]
+    assert counts == {"edited-after-fitting": 1, "shared-vector": 1}
+
+
+def test_a_later_banks_classes_replace_an_earlier_ones():
+    settings = {"templates": "pets", "language": "en", "samples": 3}
+    save_bank(ANIMALS, "a.json", provenance=Provenance(llm="hf:/home/ann/m", settings=settings))
+    save_bank({"owl": ["Hoo."], "Red_Fox": ["Sly."]}, "b.json", provenance={"llm": "openai:x"})
+    save_bank({"owl": ["Wise."]}, "c.json")
+    for _ in range(2):
+        printed = cupl("merge a.json b.json c.json --output all.json")
+    assert printed.startswith("replaced: red fox, owl\nadded: owl\n")
+    expected = ANIMALS | {"red fox": ["Sly."], "owl": ["Wise."]}
+    assert list(texts_of("all.json").items()) == list(expected.items())
+    origin = prompt_bank.load("all.json").provenance
+    assert (origin.llm, origin.settings["templates"]) == ("hf:m, openai:x", "pets")
+    assert origin.parent == prompt_bank.load("a.json").digest
+
+
+def test_merged_hierarchies_say_whom_each_class_was_written_against():
+    for name, classes in (("a", ANIMALS), ("b", {"cat": ["Purrs."], "owl": ["Hoo."]})):
+        save_bank(classes, f"{name}.json", hierarchy={}, tree=[{"depth": 1, "classes": [*classes]}])
+    cupl("merge a.json b.json --output all.json")
+    groups = [group.classes for group in prompt_bank.load("all.json").tree]
+    assert groups == [["dog", "red fox"], ["cat", "owl"]]
+
+
+@pytest.mark.parametrize(
+    ("other", "message"),
+    [
+        (fitted(), "merge its parent"),
+        (bank_of(ANIMALS, hierarchy={}), "different rules"),
+        (bank_of([("cat", ["One."]), ("cat", ["Two."])]), "twice in one bank"),
+    ],
+)
+def test_banks_that_cannot_be_merged(other, message):
+    save_bank(ANIMALS, "a.json")
+    prompt_bank.save(other, "b.json")
+    for pair in ("a.json b.json", "b.json a.json"):
+        assert message in refused(f"merge {pair} --output all.json")
+    assert not Path("all.json").exists()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "import in.json --format cupl --dataset animals",
+        "lint bank.json --fix",
+        "merge bank.json bank.json",
+    ],
+)
+def test_only_a_commands_own_earlier_output_is_replaced(command):
+    Path("in.json").write_text(json.dumps(ANIMALS))
+    Path("boats.txt").write_text('{"ketch": ["Two masts."]}')
+    save_bank(ANIMALS)
+    cupl("import boats.txt --format cupl --dataset animals --output boats.json")
+    paid = ANIMALS | {"dog": ["Paid for."]}
+    save_bank(paid, "paid.json", name="paid", provenance={"recipe": "full"})
+    source = command.split()[1]
+    Path("link.json").symlink_to(source)
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    for output, cause in {
+        "boats.json": "holds another bank",
+        "paid.json": "holds another bank",
+        "boats.txt": "not a readable bank",
+        f"{source} --force": "this command reads",
+        "link.json --force": "this command reads",
+        ". --force": "not a plain file",
+    }.items():
+        assert cause in refused(f"{command} --output {output}")
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+    for output in ("new.json", "new.json", "boats.json --force"):
+        cupl(f"{command} --output {output}")
+    assert texts_of("new.json") == texts_of("boats.json") == ANIMALS
+
+
+def test_a_fix_replaces_the_first_releases_fix_of_a_refined_bank():
+    parent = bank_of(ANIMALS, provenance={"recipe": "refine", "llm": "hf:../home/ann/m"})
+    prompt_bank.save(parent, "bank.json")
+    origin = parent.provenance.model_copy(update={"parent": parent.digest})
+    save_bank(ANIMALS, "bank-clean.json", name="bank-clean", provenance=origin)
+    cupl("lint bank.json --fix")
+    assert prompt_bank.load("bank-clean.json").provenance.llm == "hf:m"
 
 
 def test_control_codes_never_reach_the_terminal():

@@ -17,6 +17,7 @@ _PICTURE = re.compile(
 )
 # A dataset's shards, and the thumbnails that `cupl eval` keeps for the report.
 _BUNDLE = re.compile(r"\.(tar|tar\.gz|tgz|parquet)$|(^|/)details/[^/]+\.npz$", re.I)
+_DATA_FOLDERS = {"data", "dataset", "datasets", "train", "test", "val"}
 _THUMBNAIL = '"/9j/'  # How a JPEG starts in a report's data.
 
 
@@ -43,11 +44,10 @@ def check_no_images(git: Git, bank: Bank, remote: str, known: Iterable[str]) -> 
     # A pipeline has git ignore its datasets, but a commit made before that may hold them.
     listed = "\0".join(pictures | bundles).encode()
     found = _split(git.ask("check-ignore", "--no-index", "-z", "--stdin", given=listed))
-    folders = {"data", "dataset", "datasets", "train", "test", "val"}
-    folders |= {spaced(name) for name in (PurePosixPath(bank.dataset).name, *bank.class_names)}
+    subjects = {spaced(name) for name in (PurePosixPath(bank.dataset).name, *bank.class_names)}
     for path in pictures:
-        *parents, _ = map(spaced, path.split("/"))
-        if folders.intersection(parents[:1] + parents[-1:]):
+        folders = {spaced(folder) for folder in path.split("/")[:-1]}
+        if folders & subjects or (path in new and folders & _DATA_FOLDERS):
             found.add(path)
     found |= bundles & new
     if len(pictures & new) > MOST_PICTURES:
