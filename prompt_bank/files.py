@@ -17,7 +17,8 @@ from prompt_bank.errors import CuplError, describe_invalid
 
 MAX_BYTES = 256 * 2**20
 MAX_JSON_VALUES = 10_000_000
-MAX_YAML_CHARACTERS, MAX_YAML_VALUES = 1_000_000, 200_000
+MAX_YAML_CHARACTERS, MAX_YAML_ITEMS, MAX_YAML_VALUES = 1_000_000, 50_000, 200_000
+MAX_YAML_DEPTH = 50
 _BINARY_KINDS = {
     **dict.fromkeys([".pt", ".pth", ".ckpt"], "a PyTorch file, which holds tensors, not text"),
     **dict.fromkeys([".npy", ".npz", ".safetensors"], "a file of arrays"),
@@ -103,15 +104,21 @@ def _expanded_size(node: Any, sizes: dict[int, int]) -> int:
 
 def parse_yaml(text: str, name: object) -> Any:
     from ruamel.yaml import YAML
+    from ruamel.yaml.composer import MaxDepthExceededError
     from ruamel.yaml.error import YAMLError
 
     if len(text) > MAX_YAML_CHARACTERS:
         raise CuplError(f"{name} is longer than the limit of {MAX_YAML_CHARACTERS:,} characters")
+    if sum(map(text.count, "\n,[{")) > MAX_YAML_ITEMS:  # The parser reads about 10,000 a second.
+        raise CuplError(f"{name} has more than the limit of {MAX_YAML_ITEMS:,} lines and items")
     try:
         yaml = YAML(typ="safe")
+        yaml.max_depth = MAX_YAML_DEPTH
         root = yaml.compose(text)
         if root is None or _expanded_size(root, {}) <= MAX_YAML_VALUES:
             return root and yaml.constructor.construct_document(root)
+    except MaxDepthExceededError:
+        raise CuplError(f"{name} is nested deeper than the limit of {MAX_YAML_DEPTH}") from None
     except (YAMLError, ValueError, TypeError, LookupError, RecursionError) as error:
         raise CuplError(f"{name} is not valid YAML: {' '.join(str(error).split())}") from None
     raise CuplError(f"{name} expands to more than the limit of {MAX_YAML_VALUES:,} values")

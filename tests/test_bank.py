@@ -126,7 +126,8 @@ def test_damaged_vectors_cannot_be_sealed(vectors, message):
             "limit of 200,000 values",
         ),
         (f"a: &a {'x' * 50_000}\nb: [{'*a, ' * 500}]", "limit of 200,000 values"),
-        ("[" * 2000, "not valid YAML"),
+        ("[" * 60 + "]" * 60, "deeper than the limit of 50"),
+        ("[" + "1," * 60_000 + "]", "limit of 50,000 lines and items"),
     ],
     ids=lambda value: value[:12],
 )

@@ -104,6 +104,24 @@ def test_a_tag_holds_no_path_that_the_first_release_recorded(hub):
     assert (entry["llm"], entry["scores"][0]["pretrained"]) == ("openai:m.gguf", "best.pt")
 
 
+def test_following_the_manual_commits_no_image(hub, tiny, monkeypatch):
+    page = (Path(__file__).parents[1] / "docs/sharing.md").read_text(encoding="utf-8")
+    monkeypatch.chdir("a")
+    save_folder(Path("birds"), ["heron", "egret", "swift"], each=2)
+    sentences = {name: [f"A {name} flies."] for name in ("heron", "egret", "swift")}
+    Path("prompts.json").write_text(json.dumps(sentences))
+    blocks = re.findall(r"```sh\n(.+?)```", page.partition("## Mending")[0], re.S)
+    for line in "".join(blocks).replace("$REPO", hub).splitlines():
+        program, _, rest = line.partition(" ")
+        if program == "cupl":
+            cupl(rest, *[tiny] * (rest.startswith("eval") or "--model" in rest))
+        else:
+            shell(line)
+    published = shell("git ls-tree -r --name-only birds@v1.0.0", hub).split()
+    assert published == ["banks/pets.json", "birds.json", "dvc.yaml"]
+    assert listed(hub)["1.0.0"]["scores"]
+
+
 def write(*paths, content="x"):
     for path in paths:
         prompt_bank.files.write(f"a/{path}", f"{content}{path}")
@@ -130,6 +148,7 @@ def deleted_again():
         lambda: write("wds/0.tar"),
         lambda: write("out/details/pets.npz"),
         lambda: write("page.html", content='{"jpeg": "/9j/4AAQ"}'),
+        lambda: write("old.html", content="<title>cupl report</title>"),
         ignored_too_late,
         deleted_again,
     ],

@@ -18,7 +18,6 @@ _PICTURE = re.compile(
 # A dataset's shards, and the thumbnails that `cupl eval` keeps for the report.
 _BUNDLE = re.compile(r"\.(tar|tar\.gz|tgz|parquet)$|(^|/)details/[^/]+\.npz$", re.I)
 _DATA_FOLDERS = {"data", "dataset", "datasets", "train", "test", "val"}
-_THUMBNAIL = '"/9j/'  # How a JPEG starts in a report's data.
 
 
 def _unpushed(git: Git, remote: str, known: Iterable[str]) -> set[str]:
@@ -33,13 +32,22 @@ def _split(listing: str | None) -> set[str]:
     return set((listing or "").split("\0")) - {""}
 
 
+def _reports_with_thumbnails(git: Git) -> set[str]:
+    def pages_with(text: str) -> set[str]:
+        found = _split(git.ask("grep", "-l", "-z", "-F", text, "HEAD", "--", "*.html"))
+        return {path.removeprefix("HEAD:") for path in found}
+
+    # The first release compressed its thumbnails, so any of its pages may hold some.
+    opaque = pages_with("<title>cupl report</title>") - pages_with('id="jpegs"')
+    return opaque | pages_with('"/9j/')  # How a JPEG starts in base64.
+
+
 def check_no_images(git: Git, bank: Bank, remote: str, known: Iterable[str]) -> None:
     """Refuse a commit that holds a dataset. `known` are the commits that the remote has."""
     new = _unpushed(git, remote, known)
     paths = new | _split(git.run("ls-tree", "-r", "-z", "--name-only", "HEAD"))
     pictures, bundles = ({p for p in paths if kind.search(p)} for kind in (_PICTURE, _BUNDLE))
-    reports = git.ask("grep", "-l", "-z", "-F", _THUMBNAIL, "HEAD", "--", "*.html")
-    bundles |= {path.removeprefix("HEAD:") for path in _split(reports)}
+    bundles |= _reports_with_thumbnails(git)
 
     # A pipeline has git ignore its datasets, but a commit made before that may hold them.
     listed = "\0".join(pictures | bundles).encode()
