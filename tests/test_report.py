@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ANIMALS, cupl, picture, refused, save_bank
+from helpers import ANIMALS, cupl, picture, refused, save_bank, save_folder
 from PIL import Image
 from report_inputs import STORED, ZOO, details_of, many_classes, page_data, save_result, save_zoo
 
@@ -171,3 +171,21 @@ def test_twenty_thousand_classes_need_no_table_of_all_pairs():
     assert peak < 20_000**2  # Less than a byte a pair.
     (view,) = page_data()["views"]
     assert len(view["classes"]) == 20_000 and view["placed"] == 800
+
+
+def test_generated_and_refined_banks_line_up_across_datasets_and_seeds(tiny, service):
+    llm = f"--llm openai:fake --base_url {service.url} --samples 2"
+    for dataset, classes in (("farm", ["cow", "hen"]), ("sea", ["cod", "eel", "ray"])):
+        save_folder(Path(dataset), classes, each=4)
+        for seed in (0, 1):
+            own = f"--dataset {dataset} --subject 'the {dataset} animal {{}}' --seed {seed}"
+            parent, child = f"banks/{dataset}/{classes[0]}{seed}.json", f"{dataset}{seed}.json"
+            cupl(f"generate {own} --recipe base {llm} --output {parent}")
+            cupl(f"refine {parent} --images {dataset} --output {child}", tiny)
+            cupl(f"eval --dataset {dataset} --bank {parent} {child} --output out", tiny)
+    cupl("report out --output report.html")
+    lines = {line["method"]: line for line in page_data()["table"]["lines"]}
+    assert set(lines) == {"standard", "base", "base+standard", "base, refined on images"}
+    for method in ("base", "base, refined on images"):
+        assert [len(rows) for rows in lines[method]["rows"]] == [2, 2]
+        assert "±" in lines[method]["mean"]

@@ -126,6 +126,13 @@ def test_imported_banks_line_up_by_their_source_or_their_name():
     }
 
 
+def test_a_bank_is_never_taken_for_the_standard_templates():
+    for dataset in "ab":
+        add(dataset, f"{dataset}-standard", 0.7)
+    means = {name: row["mean"] for name, row in methods().items()}
+    assert means == {"standard": "50.00", "standard (bank)": "70.00"}
+
+
 def test_a_refined_bank_is_named_for_its_parent_and_says_what_it_saw():
     for dataset, labels in (("a", 10), ("b", 37)):
         add(dataset, "x", 0.6, generated())
@@ -148,6 +155,7 @@ def test_a_dataset_less_its_labelled_images_is_not_counted_twice():
     add("a", "few", 0.9, generated("full"), images_digest="fewer", images=90, left_out=10)
     rows, notes = tables()
     assert rows[1]["mean"] == "70.00" and rows[2]["a (90 images)"] == "90.00"
+    assert rows[2]["note"] == "scored without 10 images whose labels a bank saw"
     assert "labelled images were left out: a (90 images)" in notes
 
 

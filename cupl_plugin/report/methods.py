@@ -16,7 +16,7 @@ Traits = dict[str, str]
 _SUFFIXES = {"flat": FLAT, "pooled": POOLED}
 _OF_A_DATASET = {"subject", "description", "templates", "language", "wordnet_ids"}
 _NO_CHOICE = {"refused_by_service", "linted"}
-_SAID_BARE = {"name", "llm", "refined", "edited", "linted", "dataset", "model"}
+_SAID_BARE = {"name", "kind", "llm", "refined", "edited", "linted", "dataset", "model"}
 _LONGEST_VALUE = 60
 
 
@@ -79,16 +79,13 @@ class _Reader:
 
     def _refined(self, result: Result, depth: int) -> Traits:
         origin = origin_of(result)
-        settings, parent = origin.get("settings", {}), self.banks.get(origin.get("parent"))
+        parent = self.banks.get(origin.get("parent"))
         if parent and parent.bank and parent.bank_digest != result.bank_digest and depth < 9:
             traits = self.traits(parent, depth + 1)
-        elif origin.get("llm") and settings.get("parent_recipe"):
-            traits = {"recipe": str(settings["parent_recipe"]), "llm": origin["llm"]}
         else:
             traits = {"recipe": self.name(result, [_job_name]), "llm": origin.get("llm", "")}
-        seen = ["images"] * bool(result.unlabelled_images) + ["labels"] * bool(
-            origin.get("labelled")
-        )
+        counts = {"images": result.unlabelled_images, "labels": result.labelled_images}
+        seen = [kind for kind, count in counts.items() if count]
         even = " (balanced)" * bool((origin.get("images") or {}).get("balanced"))
         step = f"refined on {' and '.join(seen) or 'text'}{even}"
         return traits | {"refined": ", ".join(filter(None, [traits.get("refined"), step]))}
@@ -143,15 +140,18 @@ def telling(own: Traits, others: Sequence[Traits], but: Iterable[str] = ()) -> l
     return words
 
 
+def _title(traits: Traits) -> str:
+    name = ", ".join(filter(None, [traits["recipe"], traits.get("refined")]))
+    return name + _SUFFIXES.get(traits["kind"], "")
+
+
 def _name(own: Traits, methods: Sequence[Traits]) -> str:
     """The recipe, with its LLM where there are several, and what its namesakes do otherwise."""
-    title = ("recipe", "refined", "kind")
-    namesakes = [m for m in methods if all(m.get(part) == own.get(part) for part in title)]
+    namesakes = [method for method in methods if _title(method) == _title(own)]
     several = len({method["llm"] for method in methods if "llm" in method}) > 1
     always = [part for part in ("edited", "linted", *["llm"] * several) if part in own]
-    words = [own[part] for part in always] + telling(own, namesakes, [*title, *always])
-    name = ", ".join(filter(None, [own["recipe"], own.get("refined")]))
-    return name + _SUFFIXES.get(own["kind"], "") + (f" ({', '.join(words)})" if words else "")
+    words = [own[part] for part in always] + telling(own, namesakes, always)
+    return _title(own) + (f" ({', '.join(words)})" if words and own["kind"] != "standard" else "")
 
 
 def rows_of(results: Sequence[Result]) -> list[Row]:

@@ -24,14 +24,17 @@ _SCORES = {
     "cifar100": (78.26, 78.47, 78.57),
     "birdsnap": (50.43, 51.11, 51.11),
 }
-_AUTHORS_FILE = re.compile(r"sarahpratt/CuPL\b.*\b(base|full)|_prompts_(base|full)\.json$")
+_STEMS = (
+    "imagenet|texture|cars|sun|food|airplane|pets?|cal|flower|ucf|kinetics|res45|cifar100?|bird"
+)
+_AUTHORS_FILE = re.compile(rf"(?:^|/|cupl_)(?:{_STEMS})_prompts_(base|full)\.json$")
 
 
 def authors_recipe(result: Result) -> str | None:
     """`base` or `full`, if the row's sentences were imported from the paper's authors."""
     origin = result.provenance or {}
     found = _AUTHORS_FILE.search(origin.get("source") or "")
-    return found[1] or found[2] if found and origin.get("recipe") == "import:cupl" else None
+    return found[1] if found and origin.get("recipe") == "import:cupl" else None
 
 
 def scores(dataset: str) -> tuple[float, ...] | None:

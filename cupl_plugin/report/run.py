@@ -32,6 +32,8 @@ def _note_maker(found: Found, allow_stale: bool) -> Callable[[Result], str]:
 
     def note_of(result: Result) -> str:
         notes = [result.images_note]
+        if result.left_out:
+            notes.append(f"scored without {result.left_out:,} images whose labels a bank saw")
         if count := result.dropped_classes:
             notes.append(f"dropped {count:,} of its classes, which the dataset lacks")
         if id(result) in outdated:

@@ -26,7 +26,8 @@ function showClasses({classes, ours, theirs}, search, sort) {
   const number = (row, text, more = "") => el("td", {className: `number ${more}`}, row.size ? text : "–");
   fill($("classes").tBodies[0], shown.map(row => el("tr", {onclick: () => openClass(row.index)},
     el("td", {}, el("button", {className: "link"}, row.name)), number(row, count(row.size)),
-    number(row, row.theirs.toFixed(1)), number(row, row.ours.toFixed(1)), number(row, signed(row.change, 1), tone(row.change)))));
+    number(row, row.theirs.toFixed(1)), number(row, row.ours.toFixed(1)),
+    number(row, row.change ? signed(row.change, 1) : "0.0", tone(row.change)))));
   $("classes").parentNode.scrollTop = 0;
   fill($("found"), found.length ? `${outOf(shown.length, classes.length, "class", "classes")}.` : `No class here matches “${search.trim()}”.`,
     shown.length < found.length && " Search or sort for the others.",

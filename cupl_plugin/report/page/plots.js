@@ -34,7 +34,7 @@ function drawGains(node, rows) {
     marker: {color: bars.map(row => row.change > 0 ? GAIN : LOSS), line: {width: 0}},
   }], {
     bargap: room < 5 ? 0 : 0.15,
-    yaxis: {title: {text: "change in top-1, points"}, zeroline: true},
+    yaxis: {title: {text: "change in top-1"}, zeroline: true},
     xaxis: room > 16 ? {tickvals: [...names.keys()], ticktext: names.map(plain), tickangle: level ? 0 : -90}
                      : {showticklabels: false, title: {text: "classes, by change"}},
   }, openClass);
@@ -50,18 +50,23 @@ function drawOffsets(node, {view, classes, ours, theirs}) {
        {xaxis: {type: "category", title: {text: "place among the look-alikes"}}, yaxis: {title: {text: "errors"}}});
 }
 
-// Names go above or below their points, largest change first, wherever they cover no other name.
+// Largest change first, each name goes beside its point wherever it covers no other name or changed point.
 function placedNames(rows, pixel, width, height) {
   const ruler = Object.assign(document.createElement("canvas").getContext("2d"), {font: `12px ${FONT}`});
-  const boxes = [];
-  for (const row of [...rows].sort((a, b) => Math.abs(b.change) - Math.abs(a.change)).slice(0, NAMED_CLASSES)) {
-    const text = shortened(row.name, 20), half = ruler.measureText(text).width / 2 + 4, [across, up] = pixel(row);
-    const x = Math.min(Math.max(across, half), width - half);
-    const y = [up + 15, up - 15].find(y => y > 9 && y < height - 9 &&
-      boxes.every(box => Math.abs(box.y - y) > 19 || Math.abs(box.x - x) > box.half + half));
-    if (y) boxes.push({x, y, half, text});
+  const worthy = rows.filter(row => row.change || rows.length <= NAMED_CLASSES / 2)
+    .sort((a, b) => Math.abs(b.change) - Math.abs(a.change)).slice(0, NAMED_CLASSES);
+  const taken = worthy.map(pixel).map(([x, y]) => ({x, y, half: 3, tall: 3})), names = [];
+  for (const row of worthy) {
+    const text = shortened(row.name, 20), half = ruler.measureText(text).width / 2 + 4, tall = 9.5, [x, y] = pixel(row);
+    const inside = Math.min(Math.max(x, half), width - half);
+    const place = [{x: inside, y: y + 15}, {x: inside, y: y - 15}, {x: x + half + 5, y}, {x: x - half - 5, y}].find(at =>
+      at.x >= half && at.x <= width - half && at.y > tall && at.y < height - tall &&
+      taken.every(box => Math.abs(box.y - at.y) > box.tall + tall || Math.abs(box.x - at.x) > box.half + half));
+    if (!place) continue;
+    taken.push({...place, half, tall});
+    names.push({...place, text: plain(text), showarrow: false, font: {size: 12}, bgcolor: "#ffffffb0", borderpad: 0});
   }
-  return boxes.map(({x, y, text}) => ({x, y, text: plain(text), showarrow: false, font: {size: 12}, bgcolor: "#ffffffb0", borderpad: 0}));
+  return names;
 }
 
 function drawClassMap(node, points, rows) {

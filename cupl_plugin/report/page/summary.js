@@ -13,19 +13,24 @@ function interval(gain) {
     el("span", {className: "hint"}, `(${signed(100 * gain.low, 2)} to ${signed(100 * gain.high, 2)}${real ? "" : ", within noise"})`)];
 }
 
-function rowLink(viewId, name) {
+function rowLink(viewId, name, text = name) {
   return el("a", {href: `#${new URLSearchParams({view: viewId, ours: name})}`, onclick(event) {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
     go({view: viewId, ours: name, theirs: null, class: null});
     $("overall").scrollIntoView({block: "center"});
-  }}, name);
+  }}, text);
 }
 
 // Each cell carries its heading, so that a table too wide for the window can be shown as cards.
 function cards(headings, body) {
   const node = table(headings, body, 1);
-  for (const row of node.tBodies[0].rows) [...row.cells].forEach((cell, n) => cell.dataset.heading = headings[n]);
+  for (const row of node.tBodies[0].rows) {
+    [...row.cells].forEach((cell, n) => {
+      cell.dataset.heading = headings[n];
+      cell.classList.toggle("blank", ["", "–"].includes(cell.textContent));
+    });
+  }
   return el("div", {className: "fitting"}, node);
 }
 
@@ -39,8 +44,9 @@ function fitTables() {
 function showPaper({columns, lines, notes}, views) {
   const plain = views.length === 1 && lines.every(line => line.rows[0].length === 1);
   const best = new Map(views.map(view => [view.id, bestOf(view)?.prompts]));
-  const cell = (line, n) => [line.scores[n], line.rows[n].map(([viewId, name]) =>
-    el("small", {}, rowLink(viewId, name), best.get(viewId) === name && [" ", badge("best", "best")]))];
+  const marked = (viewId, name, text) => [rowLink(viewId, name, text), best.get(viewId) === name && [" ", badge("best", "best")]];
+  const cell = ({rows, scores, method}, n) => rows[n].length === 1 && rows[n][0][1] === method
+    ? marked(...rows[n][0], scores[n]) : [scores[n], rows[n].map(row => el("small", {}, marked(...row)))];
   const several = columns.length > 1;
   if (!plain) fill($("paper"), [...groupBy(lines, line => line.model)].map(([model, own]) => [
     el("h3", {}, model),
@@ -85,7 +91,7 @@ function showDownloads(tables) {
 function showProvenance({view, both}) {
   fill($("provenance"), [...new Set([...both, ...view.sets])].map(set => el("details", {open: both.includes(set)},
     el("summary", {}, `${set.prompts}: ${percent(set.score)}`),
-    el("pre", {className: "command"}, set.command),
+    el("pre", {className: "command"}, set.command.split(" ").map((word, n) => [n > 0 && " ", el("span", {}, word)])),
     el("details", {}, el("summary", {}, "How it was made"), el("pre", {}, JSON.stringify(set.facts, null, 2))))),
     view.skipped.length > 0 && el("details", {className: "note"},
       el("summary", {}, `Skipped ${plural(view.skipped.length, "unreadable image")}`), el("pre", {}, view.skipped.join("\n"))));
