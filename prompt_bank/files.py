@@ -42,7 +42,8 @@ def check_size(size: int, name: object) -> None:
 
 def decode(data: bytes, name: object) -> str:
     check_size(len(data), name)
-    if kind := _BINARY_KINDS.get(os.path.splitext(str(name))[1].lower()):
+    kind = _BINARY_KINDS.get(os.path.splitext(str(name))[1].lower())
+    if kind and re.search(rb"[\x00-\x08\x80]|^%PDF", data[:4096]):
         raise CuplError(f"{name} is {kind}; cupl needs a text file here")
     try:
         return data.decode("utf-8-sig")

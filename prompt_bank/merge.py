@@ -9,6 +9,8 @@ from prompt_bank.errors import CuplError
 from prompt_bank.matching import classes_of, positions
 from prompt_bank.privacy import public_model
 
+_KEPT_SETTINGS = {"templates", "language"}
+
 
 def _check_mergeable(bank: Bank, first: Bank) -> None:
     if bank.fitted_to:
@@ -62,7 +64,7 @@ def merge(banks: Sequence[Bank], name: str) -> Bank:
         tree = _without(tree, {classes[place].name for place in taken}) + bank.tree
 
     kept = first.provenance.settings
-    settings = {key: kept[key] for key in ("templates", "language") if key in kept}
+    settings = {key: value for key, value in kept.items() if key in _KEPT_SETTINGS}
     settings |= {"merged": [bank.digest for bank in banks], "replaced": replaced, "added": added}
     if ids := {entry.wordnet_id: entry.name for entry in names if entry.wordnet_id}:
         settings["wordnet_ids"] = {**ids}

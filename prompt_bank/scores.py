@@ -56,8 +56,9 @@ def in_results(paths: Iterable[Path], bank: str | None = None) -> list[Score]:
     found = []
     for path in sorted(paths):
         content = files.read_json(path) if path.is_file() else None
-        is_result = isinstance(content, dict) and {"prompts", "metrics"} <= content.keys()
-        if is_result and content.get("bank_digest") and bank in (None, content.get("bank")):
+        if not isinstance(content, dict) or not {"prompts", "metrics"} <= content.keys():
+            continue
+        if content.get("bank_digest") and bank in (None, content.get("bank")):
             found.append(score_of(content, path))
     return found
 

@@ -105,7 +105,7 @@ def lint(
     if output and not fix:
         raise click.UsageError("--output goes with --fix")
     loaded = store.load(bank)
-    target = Path(output or Path(bank).with_name(f"{Path(bank).stem}-clean.json"))
+    target = Path(output or Path(bank).with_stem(f"{Path(bank).stem}-clean"))
     if fix:
         plain = prompt_bank.lint.fix(loaded, target.stem).digest
         ours = store.earlier_output("lint", loaded.dataset, loaded.class_names, digest=plain)
