@@ -24,8 +24,9 @@ from cupl_plugin.generate import classes_of, generate
 from cupl_plugin.project.scaffold import init
 from cupl_plugin.refine import refine
 from cupl_plugin.report import write_report
-from prompt_bank import git, load, registry, save
+from prompt_bank import load, registry, save
 from prompt_bank.diff import diff
+from prompt_bank.git import Git
 from prompt_bank.importers import import_bank
 from prompt_bank.lint import fix, lint
 from prompt_bank.summary import summarise
@@ -50,7 +51,12 @@ COMMANDS = {
     ),
     f"export {bank} --dataset images --output stock": lambda: export([bank], DATA, "stock"),
     f"eval --dataset images --bank {bank} --output out": lambda: evaluate([DATA], [bank], "out"),
-    f"classify images --bank {bank}": lambda: list(classify(["images"], load(bank))),
+    f"export {bank} --format vectors --output vectors": lambda: export(
+        [bank], None, "vectors", format="vectors"
+    ),
+    f"classify images --bank {bank} --output labels.csv": lambda: list(
+        classify(["images"], load(bank))
+    ),
     f"refine {bank} --output text.json": lambda: refine(load(bank), "text.json"),
     f"refine {bank} --images images --output fit.json": lambda: refine(
         load(bank), "fit.json", images=DATA
@@ -81,10 +87,10 @@ for size, count in (("small", 10), ("large", 1000)):
             continue
         if line.startswith("publish"):
             init()
-            git.run(Path(), "add", bank, "dvc.yaml", "params.yaml", ".dvc")
-            git.run(Path(), "commit", "--message", "A bank")
-            git.run(Path(), "init", "--bare", "hub.git")
-            git.run(Path(), "remote", "add", "origin", "hub.git")
+            Git(Path()).run("add", bank, "dvc.yaml", "params.yaml", ".dvc")
+            Git(Path()).run("commit", "--message", "A bank")
+            Git(Path()).run("init", "--bare", "hub.git")
+            Git(Path()).run("remote", "add", "origin", "hub.git")
         cli = run("cupl", *shlex.split(line), findings=line.startswith("lint"))
         python = f"{timed(function)[0]:.2f} s" if function else "-"
         print(f"{size} | {line} | CLI {cli['seconds']:.2f} s | Python {python}", flush=True)

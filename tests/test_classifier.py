@@ -19,8 +19,7 @@ from cupl_plugin.cache import file_keys
 from cupl_plugin.classifier.confidence import calibration_error
 from cupl_plugin.classifier.rules import LevelScorer
 from cupl_plugin.datasets import DatasetSpec, open_dataset
-from cupl_plugin.encode.encoder import SentenceVectors
-from prompt_bank import BankClass, CuplError, Sentence
+from prompt_bank import CuplError
 from prompt_bank.bank import LevelRule, SeenImages
 
 EVAL = "eval --dataset animals --output out"
@@ -47,19 +46,8 @@ def by_the_formula(q, share, tolerance):
     return share * q[0] + (1 - share) * sum(counted) / len(counted)
 
 
-def level_scorer(means, rule):
-    texts = [[f"{c} {level}" for level in range(len(own))] for c, own in enumerate(means)]
-    classes = [
-        BankClass(name="x", sentences=[Sentence(text=t, level=n) for n, t in enumerate(own)])
-        for own in texts
-    ]
-    rows = {text: row for row, text in enumerate(sum(texts, []))}
-    table = np.pad(np.concatenate(means), ((0, 0), (0, 1)))
-    return LevelScorer(classes, rule, SentenceVectors(rows, table))
-
-
 def test_the_worked_example():
-    score = level_scorer([np.array([0.20, 0.24, 0.28, 0.26, 0.40])[:, None]], LevelRule())
+    score = LevelScorer([np.array([0.20, 0.24, 0.28, 0.26, 0.40])[:, None]], LevelRule())
     assert score(np.ones((1, 1)))[0, 0] == pytest.approx(0.23)
 
 
@@ -75,7 +63,7 @@ def test_the_vectorised_score_is_the_formula(depths, share, tolerance, seed):
     images = random.integers(-2, 3, (5, 3)).astype(float)
     expected = [[by_the_formula(m @ image, share, tolerance) for m in means] for image in images]
     rule = LevelRule(base_weight=share, tolerance=tolerance)
-    assert np.allclose(level_scorer(means, rule)(images), expected)
+    assert np.allclose(LevelScorer(means, rule)(images), expected)
 
 
 def test_every_row_of_eval_can_be_run(paths, model):

@@ -2,9 +2,6 @@ import re
 import runpy
 from pathlib import Path
 
-from cupl_plugin.project.jobs import Job, Refinement, read_jobs
-from cupl_plugin.recipes import load_recipe
-
 ROOT = Path(__file__).parents[1]
 
 
@@ -17,19 +14,23 @@ def test_the_cli_reference_is_current():
 
 
 def test_links_lead_somewhere():
-    for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for path in [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")]:
         for link in re.findall(r"\]\((?!http)([^)]+)\)", path.read_text(encoding="utf-8")):
             file, _, anchor = link.partition("#")
             target = path.parent / file if file else path
             assert target.exists(), link
             if anchor:
                 headings = re.findall("^#+ (.+)", target.read_text(encoding="utf-8"), re.M)
-                assert anchor in [heading.lower().replace(" ", "-") for heading in headings], link
+                slugs = [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+                assert anchor in slugs, link
 
 
-def test_the_yaml_examples_are_valid_and_every_job_key_is_listed():
-    for name, file in (("pipelines.md", "params.yaml"), ("llms.md", "mine.yaml")):
-        Path(file).write_text(re.search("```yaml(.+?)```", page(name), re.S)[1])
-    assert len(read_jobs().names) == 4 and len(load_recipe("mine.yaml").questions) == 2
-    for key, field in (Job.model_fields | Refinement.model_fields).items():
-        assert f"`{field.alias or key}`" in page("pipelines.md")
+def test_every_command_in_the_manual_has_only_real_flags():
+    from cupl_plugin.cli import main
+
+    for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        text = path.read_text(encoding="utf-8").replace("\\\n", "")
+        for name, rest in re.findall(r"(?m)(?:^|`)cupl ([a-z]+)([^`\n&|]*)", text):
+            if name in main.commands and not hasattr(main.commands[name], "commands"):
+                known = {flag for param in main.commands[name].params for flag in param.opts}
+                assert set(re.findall(r"--\w+", rest)) <= known | {"--help"}, (path.name, rest)

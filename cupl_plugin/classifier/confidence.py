@@ -19,7 +19,8 @@ Array = NDArray[Any]
 _USUAL_GAP, _SCALE_RANGE = 0.085, (0.7, 1.15)
 _CLASSES_SAMPLED = 500
 _BINS = 10
-_RELATED_SHARE = 0.1
+_RELATED_SHARE, _NEIGHBOURS, _SPREADINGS = 0.3, 20, 3
+_MARGIN, _BROAD_MARGIN = 1.8, 3.0
 
 
 def plain_scale(class_vectors: Vectors, logit_scale: float) -> float:
@@ -43,12 +44,34 @@ def calibration_error(confidences: Array, right: Array) -> float:
     return float(np.abs(np.bincount(bins, confidences - right)).sum() / len(bins))
 
 
+def _name_vectors(encoder: Encoder) -> Vectors:
+    names = stock.packaged_classes("imagenet1k") or []
+    return encoder.sentences(names)[names]
+
+
 def unrelated_vectors(encoder: Encoder, class_vectors: Vectors) -> Vectors:
     """ImageNet's class names, but for those nearest to these classes."""
-    names = stock.packaged_classes("imagenet1k") or []
-    vectors = encoder.sentences(names)[names]
-    order = np.argsort((vectors @ class_vectors.T).max(1), kind="stable")
-    return vectors[order[: round(len(names) * (1 - _RELATED_SHARE))]]
+    vectors = _name_vectors(encoder)
+    centred = unit(vectors - vectors.mean(0))
+    neighbours = np.argsort(-centred @ centred.T, axis=1)[:, :_NEIGHBOURS]
+    averaging = np.zeros((len(vectors), len(vectors)), np.float32)
+    np.put_along_axis(averaging, neighbours, 1 / _NEIGHBOURS, axis=1)
+    # "Keeshond" is far from "dog", but near other breeds that are near it.
+    for _ in range(_SPREADINGS):
+        centred = averaging @ centred
+    classes = unit(class_vectors - vectors.mean(0))
+    parts = np.array_split(classes, -(-len(classes) // _CLASSES_SAMPLED))
+    nearness = np.max([(centred @ part.T).max(1) for part in parts], axis=0)
+    order = np.argsort(nearness, kind="stable")
+    return vectors[order[: round(len(vectors) * (1 - _RELATED_SHARE))]]
+
+
+def _margin(encoder: Encoder, class_vectors: Vectors) -> float:
+    """Broad classes, such as "city", fit their own images less well than narrow names do."""
+    vectors = _name_vectors(encoder)
+    centre = vectors.mean(0)
+    narrower = float((vectors @ centre < (class_vectors @ centre).mean()).mean())
+    return _MARGIN + _BROAD_MARGIN * max(0.0, 4 * narrower - 3)
 
 
 class Judge(Protocol):
@@ -73,7 +96,7 @@ class NearerToUnrelated:
 
     def __init__(self, encoder: Encoder, class_vectors: Vectors) -> None:
         self.classes, self.unrelated = class_vectors, unrelated_vectors(encoder, class_vectors)
-        self.scale, self.odds = 100.0, math.e**2
+        self.scale, self.odds = 100.0, math.exp(_margin(encoder, class_vectors))
 
     def _weight(self, cosines: Array) -> Any:
         return (math.e ** (self.scale * (cosines - 0.2))).sum(1)  # The shift keeps float32 finite.

@@ -26,14 +26,14 @@ class Explainer:
         rule, levels = self.classifier.rule, self.classes[number].levels()
         if not isinstance(rule, LevelScorer):
             return []
-        counted = [True, *(bool(counts[number]) for _, counts in rule.steps(image))]
+        row = rule.positions[number]
         return [
             {
                 "level": level[0].level,
-                "cosine": float(rule.levels[depth, number] @ image),
-                "counted": counted[depth],
+                "cosine": float(cosines[row, 0]),
+                "counted": bool(counts[row, 0]),
             }
-            for depth, level in enumerate(levels)
+            for level, (cosines, counts) in zip(levels, rule.steps(image[None]), strict=False)
         ]
 
     def _case(self, number: int, rival: BankClass, image: Vectors) -> dict[str, Any]:

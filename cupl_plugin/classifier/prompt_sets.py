@@ -79,7 +79,8 @@ def scorer_of(prompts: PromptSet, fit: int | None, table: SentenceVectors) -> Sc
     if fit is not None:
         return MeanScorer(fits.unpack(entry.vectors[fit] for entry in prompts.classes))
     if prompts.rule:
-        return LevelScorer(prompts.classes, prompts.rule, table)
+        levels = ([mean_vector(level, table) for level in c.levels()] for c in prompts.classes)
+        return LevelScorer(list(map(np.stack, levels)), prompts.rule)
     return MeanScorer(np.stack([mean_vector(c.counted(), table) for c in prompts.classes]))
 
 

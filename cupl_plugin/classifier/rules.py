@@ -4,13 +4,14 @@ A rule's `__call__` uses operators alone, so that it also runs on tensors, for O
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cupl_plugin.encode.encoder import SentenceVectors, Vectors
-from prompt_bank import BankClass, Sentence
+from prompt_bank import Sentence
 from prompt_bank.bank import LevelRule
 
 _SCORES_AT_ONCE = 2**20
@@ -55,35 +56,41 @@ class LevelScorer:
 
     linear = False
 
-    def __init__(self, classes: Sequence[BankClass], rule: LevelRule, table: SentenceVectors):
-        means = [np.stack([mean_vector(level, table) for level in c.levels()]) for c in classes]
-        depths = np.array([len(levels) for levels in means])
-        steps = range(max(2, depths.max()))
+    def __init__(self, means: Sequence[Vectors], rule: LevelRule) -> None:
         self.base_weight, self.tolerance = rule.base_weight, rule.tolerance
         self.vectors = unit(np.stack([levels.mean(0) for levels in means]))
-        # A class that ends early repeats its last level, which then does not count.
-        self.levels = np.array([[own[min(n, len(own) - 1)] for own in means] for n in steps])
-        self.present = np.array([depths > n for n in steps], np.float32)
-        self.length = float(np.linalg.norm(self.levels[:2], axis=-1).mean())
+        means = [own if len(own) > 1 else own[[0, 0]] for own in means]
+        # Deepest first: the classes that reach a level are then a leading slice.
+        order = np.argsort([-len(own) for own in means], kind="stable")
+        depths = range(len(means[order[0]]))
+        levels = [np.stack([means[c][n] for c in order if len(means[c]) > n]) for n in depths]
+        self.positions, self.levels = np.argsort(order), np.concatenate(levels)
+        self.bounds = [0, *accumulate(map(len, levels))]
+        self.length = float(np.linalg.norm(levels[:2], axis=-1).mean())
 
     def steps(self, images: Vectors) -> Iterator[tuple[Vectors, Any]]:
-        """From level 1 on: the mean cosines, and 1 where they count."""
-        previous, counts = images @ self.levels[1].T, self.present[0]
-        yield previous, counts
-        for depth in range(2, len(self.levels)):
-            current = images @ self.levels[depth].T
-            counts = counts * self.present[depth] * (current - previous > self.tolerance)
-            yield current, counts
-            previous = current
+        """For each level: the mean cosines, a class a row, and 1 where they count."""
+        previous: Any = None
+        for depth, (start, end) in enumerate(pairwise(self.bounds)):
+            cosines = self.levels[start:end] @ images.T
+            if depth < 2:
+                counts = cosines * 0 + 1
+            else:
+                counts = counts[: end - start] * (
+                    cosines - previous[: end - start] > self.tolerance
+                )
+            yield cosines, counts
+            previous = cosines
 
     def __call__(self, images: Vectors) -> Vectors:
-        total: Any = 0
-        counted: Any = 0
-        for cosines, counts in self.steps(images):
-            total, counted = total + cosines * counts, counted + counts
-        base = images @ self.levels[0].T
+        steps = self.steps(images)
+        (base, _), (first, ones) = next(steps), next(steps)
+        total, counted = first * 1, ones * 1
+        for cosines, counts in steps:
+            total[: len(cosines)] += cosines * counts
+            counted[: len(cosines)] += counts
         scores: Vectors = self.base_weight * base + (1 - self.base_weight) * total / counted
-        return scores
+        return scores[self.positions].T
 
 
 def in_chunks(score: Scorer, images: Vectors) -> Iterator[tuple[slice, Vectors]]:

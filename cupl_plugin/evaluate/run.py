@@ -30,10 +30,18 @@ from cupl_plugin.evaluate.plan import (
 from cupl_plugin.evaluate.results import Result, Run
 from cupl_plugin.evaluate.results_folder import bank_copy_path, details_path
 from cupl_plugin.settings import ClipSpec, DatasetSpec, EvalOptions
-from prompt_bank import files, outputs, store
+from prompt_bank import Bank, files, outputs, store
 from prompt_bank.summary import provenance_of
 
 _PACKAGES = ("clip_benchmark", "open_clip_torch", "torch")
+
+
+def _provenance(bank: Bank) -> dict[str, Any]:
+    origin = provenance_of(bank)
+    if rule := bank.hierarchy:
+        chosen = {"lambda": rule.base_weight, "tau": rule.tolerance}
+        origin["settings"] = origin.get("settings", {}) | chosen
+    return origin
 
 
 @dataclass
@@ -113,7 +121,7 @@ class _Scoring:
             "bank": row.bank_name,
             "bank_path": self._place(row),
             "bank_digest": bank.digest if bank else None,
-            "provenance": provenance_of(bank) if bank else None,
+            "provenance": _provenance(bank) if bank else None,
             "dropped_classes": self.plan.dropped_classes(bank) if bank else 0,
             "unlabelled_images": origin.images.count if origin and origin.images else 0,
             "scored_images_seen": len(seen_among(images, origin.images)) if origin else 0,
