@@ -1,5 +1,6 @@
 """Images to the stock transform's pixels, decoded in threads: they need no shared memory."""
 
+import re
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from PIL import UnidentifiedImageError
 from PIL.Image import Image
 from torch import Tensor
 from torchvision.transforms import CenterCrop, Compose, Normalize
@@ -19,6 +21,7 @@ from prompt_bank import CuplError
 _MAX_ASPECT = 100  # The stock resize enlarges all of a thin image before it crops the middle.
 _IMAGES_A_TASK = 8
 _BATCHES_AHEAD = 2
+_QUOTED_PATH = re.compile(r""":? ?(['"])([A-Za-z]:)?[/\\].*\1""")
 
 
 class Batch(NamedTuple):
@@ -33,6 +36,14 @@ def _middle(image: Image) -> Image:
     left, top = (max(side - longest, 0) // 2 for side in image.size)
     box = (left, top, image.width - left, image.height - top)
     return image.crop(box) if left or top else image
+
+
+def _why(error: Exception) -> str:
+    """Without the file's path, since results keep this text."""
+    if isinstance(error, UnidentifiedImageError):
+        return "cannot identify image file"
+    text = getattr(error, "strerror", None) or str(error) or type(error).__name__
+    return _QUOTED_PATH.sub("", text)
 
 
 class Pixels:
@@ -61,7 +72,7 @@ class Pixels:
             try:
                 found.append(np.asarray(self.resize(openers[row]())))
             except Exception as error:  # Decoders raise many kinds.
-                found.append(str(error) or type(error).__name__)
+                found.append(_why(error))
         return found
 
     def batches(
