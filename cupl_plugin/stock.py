@@ -13,6 +13,7 @@ from cupl_plugin.cache import remembered
 from prompt_bank import CuplError
 
 TASK = "zeroshot_classification"
+DEFAULT_ROOT = "root"
 DATASET_COLLECTIONS = ("vtab", "vtab+", "imagenet_robustness")
 WHOLE_IMAGENET = ("imagenet1k", "imagenet1k-unverified", "imagenetv2", "imagenet_sketch")
 IMAGENET_PARTS = ("imagenet-a", "imagenet-r", "imagenet-o", "objectnet", "babel_imagenet")
@@ -23,11 +24,15 @@ def version(package: str) -> str:
     return importlib.metadata.version(package)
 
 
-@cache
-def _packaged(name: str) -> dict[str, list[str]]:
+def packaged_file(name: str) -> Path:
     # Found without an import, which would load torch.
     spec = importlib.util.find_spec("clip_benchmark")
-    path = Path(spec.origin or "" if spec else "").with_name("datasets") / name
+    return Path(spec.origin or "" if spec else "").with_name("datasets") / name
+
+
+@cache
+def _packaged(name: str) -> dict[str, list[str]]:
+    path = packaged_file(name)
     return json.loads(path.read_bytes()) if path.name == name and path.exists() else {}
 
 
@@ -38,6 +43,27 @@ def packaged_templates(language: str = "en") -> dict[str, list[str]]:
 def packaged_classes(name: str, language: str = "en") -> list[str] | None:
     lists = _packaged(f"{language}_classnames.json")
     return lists.get("imagenet1k" if name in WHOLE_IMAGENET else name)
+
+
+def classes_of_copy(name: str, language: str) -> list[str] | None:
+    """The packaged list of the dataset that a `wds/` or `vtab/` name is a copy of."""
+    if not name.startswith(("wds/", "vtab/")):
+        return None
+    short = name.rpartition("/")[2].removeprefix("vtab-")
+    in_vtab = packaged_classes(f"{short}_vtab", language) if "vtab" in name else None
+    return in_vtab or packaged_classes(short, language)
+
+
+def classifies(name: str) -> bool:
+    """Whether the dataset's task is classification, as far as its name says."""
+    short = name.removeprefix("wds/")
+
+    def task() -> Any:
+        from clip_benchmark.datasets.builder import get_dataset_default_task
+
+        return get_dataset_default_task(short)
+
+    return bool(remembered(["task", short, version("clip_benchmark")], task) == TASK)
 
 
 def knows(name: str) -> bool:
@@ -86,7 +112,9 @@ def build_dataset(name: str, root: str, split: str, language: str) -> Any:
     except (Exception, SystemExit) as error:  # It reports bad input in every possible way.
         cause = str(error) or type(error).__name__
         if cause.startswith("Unsupported dataset"):
-            cause = "it is no folder, not `sample`, and not a name that clip_benchmark knows"
+            cause = (
+                "it is no folder or file, not `sample`, and not a name that clip_benchmark knows"
+            )
         raise CuplError(f"cannot load dataset {name!r} from {root}: {cause}") from None
 
 

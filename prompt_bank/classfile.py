@@ -203,7 +203,9 @@ def read_classes(
 
 
 def _key(label: str) -> str:
-    return label.lstrip("0") if label.isdecimal() else spaced(label)
+    """A spreadsheet turns 007 into 7, and a data frame turns 7 into 7.0."""
+    number = re.fullmatch(r"0*(\d+?)(\.0+)?", label)
+    return number[1] if number else spaced(label)
 
 
 def read_mapping(path: files.AnyPath, labels: Sequence[Sequence[str]]) -> dict[int, str]:

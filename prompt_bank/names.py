@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from prompt_bank.errors import CuplError, quoted
+from prompt_bank.errors import CuplError, printable, quoted
 
 MAX_CLASSES = 100_000
 LookUp = Callable[[str], str | None]  # From a WordNet id to its name.
@@ -18,7 +18,7 @@ _LEADING = re.compile(
     r"(?P<id>\d{1,6})(?P<mark>[.:),;]\s*|\s*[-_]\s*|\s+)(?P<name>[^\s\d].*|\d+\.\D.*)"
 )
 _TRAILING = re.compile(r"(?P<name>.*[^\s,;:])[\s,;:]+(?P<id>\d{1,6})")
-_FILED = re.compile(r"/?([a-z])/(\1.*)")  # Under its first letter, as in /b/barn.
+_FILED = re.compile(r"(?i)/?([a-z])/(\1.*)")  # Under its first letter, as in /b/barn.
 _CAMEL = re.compile(
     r"(?!Ma?c[A-Z]|[a-z][A-Z])[A-Za-z][A-Za-z]*[a-z][A-Z][A-Za-z]*|[A-Z]{3,}[a-z]{2,}"
 )
@@ -39,6 +39,11 @@ def spaced(name: str) -> str:
 def composed(text: str) -> str:
     """One spelling for names that look alike, so that they share their cached replies."""
     return unicodedata.normalize("NFC", re.sub("[\t\xa0]", " ", text)).strip()
+
+
+def summary(names: Sequence[str]) -> str:
+    shown = [*map(printable, names[:5]), *["…"] * (len(names) > 5)]
+    return f"{len(names):,} class{'es' * (len(names) != 1)}: {', '.join(shown)}"
 
 
 def is_id(text: str) -> bool:

@@ -1,5 +1,6 @@
 """What is known about a dataset from its name: its family, its metric and its templates."""
 
+import ast
 import itertools
 import re
 from collections.abc import Sequence
@@ -14,6 +15,10 @@ from prompt_bank.bank import Record
 from prompt_bank.errors import quoted
 
 GENERAL = "imagenet1k"  # Its templates serve any data that has none.
+_NO_TEMPLATE = re.compile(r"(#(?!\{)|//).*|(\w+\s*=\s*)?[\[(]|[\])][,;]?")
+_QUOTED = re.compile(
+    r"""(?:(?:\w+\s*=\s*)?\[|lambda \w+:)?\s*f?((['"]).*?\2)\s*,?\s*\]?\s*(?:#.*)?"""
+)
 
 
 class Entry(Record):
@@ -62,6 +67,21 @@ def parse_templates(lines: list[str], source: object) -> list[str]:
     return templates
 
 
+def _template_lines(path: Path) -> list[str]:
+    """A template a line, also if they were copied from a program with its quotes and comments."""
+    templates = []
+    for line in files.nonblank_lines(files.read_text(path)):
+        if _NO_TEMPLATE.fullmatch(line):
+            continue
+        found = _QUOTED.fullmatch(line)
+        try:
+            value = ast.literal_eval(f"[{found[1]}]") if found else [line]
+        except (ValueError, SyntaxError):  # As in 'a child's drawing of {c}'.
+            value = [found[1][1:-1] if found else line]
+        templates += map(str, value)
+    return templates
+
+
 def chosen_templates(name_or_file: str, language: str) -> list[str]:
     """A dataset's templates by its name, or those in a text or JSON file."""
     path = Path(name_or_file)
@@ -74,9 +94,10 @@ def chosen_templates(name_or_file: str, language: str) -> list[str]:
         if name not in names:
             raise CuplError(f"{name_or_file!r} is no file and none of: {quoted(names)}")
         return standard_templates(name, language)
-    if path.suffix.lower() != ".json":
-        return parse_templates(files.nonblank_lines(files.read_text(path)), path)
-    value = files.read_json(path)
+    if path.suffix.lower() not in (".json", ".yaml", ".yml"):
+        return parse_templates(_template_lines(path), path)
+    is_json = path.suffix.lower() == ".json"
+    value = files.read_json(path) if is_json else files.parse_yaml(files.read_text(path), path)
     if isinstance(value, dict) and len(value) == 1:
         (value,) = value.values()
     if not isinstance(value, list) or not all(isinstance(item, str) for item in value):

@@ -1,18 +1,19 @@
 """The classes that a bank is made for: a dataset's, or a class file's."""
 
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import JsonValue
 
-from cupl_plugin import stock
 from cupl_plugin.datasets import catalogue, naming
-from cupl_plugin.datasets.loader import open_dataset
+from cupl_plugin.datasets.loader import is_only_named, named_classes
+from cupl_plugin.datasets.sources import manifest, parquet
 from cupl_plugin.settings import DatasetSpec
-from prompt_bank import files
+from prompt_bank import CuplError, files
 from prompt_bank.classfile import read_labels
-from prompt_bank.names import ClassName
+from prompt_bank.names import ClassName, summary
 
 
 @dataclass
@@ -25,7 +26,7 @@ class Classes:
     templates: Sequence[str] = ()  # If empty, those that go with the name.
 
     def summary(self) -> str:
-        return naming.summary([entry.name for entry in self.names])
+        return summary([entry.name for entry in self.names])
 
     def record(self) -> dict[str, JsonValue]:
         """What a bank keeps, so that later commands treat its classes as `eval` would."""
@@ -39,14 +40,8 @@ class Classes:
         return record
 
 
-def _with_imagenet_ids(names: list[ClassName]) -> list[ClassName]:
-    if [entry.name for entry in names] != stock.packaged_classes("imagenet1k"):
-        return names
-    return [e._replace(wordnet_id=i) for e, i in zip(names, stock.imagenet_ids(), strict=True)]
-
-
 def _listed(path: files.AnyPath, column: str | None, spec: DatasetSpec) -> Classes:
-    names = _with_imagenet_ids(naming.names_of(read_labels(path, column), spec, path))
+    names = naming.listed_names(read_labels(path, column), spec, path)
     templates = catalogue.chosen_templates(spec.templates, spec.language) if spec.templates else []
     inputs = [str(path), *naming.side_files(spec)]
     return Classes(Path(path).stem, names, True, inputs, spec.language, templates)
@@ -58,12 +53,32 @@ def classes_of(
     """The classes of a dataset, or of a file, to which `spec` gives its language and names."""
     if not isinstance(source, DatasetSpec):
         return _listed(source, column, spec or DatasetSpec())
-    short = source.name.rpartition("/")[2]
-    by_name = source.root is None and source.name.startswith(("wds/", "vtab/"))
-    if by_name and (packaged := stock.packaged_classes(short, source.language)):
-        return Classes(source.name, _with_imagenet_ids([ClassName(name) for name in packaged]))
-    dataset = open_dataset(source)
-    names = _with_imagenet_ids(dataset.names)
+    dataset = named_classes(source)
     return Classes(
-        dataset.name, names, dataset.own, dataset.inputs, source.language, dataset.templates
+        dataset.name, dataset.names, dataset.own, dataset.inputs, source.language, dataset.templates
     )
+
+
+def _is_class_file(source: str, column: str | None, spec: DatasetSpec) -> bool:
+    if not os.path.isfile(source) or source.lower().endswith(parquet.SUFFIXES):
+        return False
+    is_manifest = spec.root or spec.image_column or spec.label_column
+    return bool(column) or not (is_manifest or manifest.names_images(source))
+
+
+def counted_classes(
+    source: str, column: str | None, spec: DatasetSpec, skip_unreadable: bool = False
+) -> list[tuple[ClassName, int | None]]:
+    """Each class with its number of images; None for a class file or a dataset that is not here."""
+    if _is_class_file(source, column, spec):
+        return [(entry, None) for entry in _listed(source, column, spec).names]
+    spec = replace(spec, name=source)
+    dataset = named_classes(spec)
+    if is_only_named(spec) and not os.path.exists(source):
+        return [(entry, None) for entry in dataset.names]
+    counts, unreadable = dataset.counts()
+    if unreadable and not skip_unreadable:
+        more = [f"and {len(unreadable) - 20:,} more"] if len(unreadable) > 20 else []
+        listed = "\n  ".join([*unreadable[:20], *more])
+        raise CuplError(f"cannot read these; --skip_unreadable leaves them out:\n  {listed}")
+    return list(zip(dataset.names, counts, strict=True))

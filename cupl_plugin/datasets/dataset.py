@@ -1,19 +1,19 @@
 """What the rest of the program knows about a dataset."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL.Image import Image
 
 from cupl_plugin.cache import content_key
-from cupl_plugin.datasets import naming
-from cupl_plugin.datasets.pictures import MiddleFrame, Photo
-from prompt_bank.names import ClassName
+from cupl_plugin.datasets.pictures import MiddleFrame, Opener, Photo
+from prompt_bank.names import ClassName, summary
 
-Opener = Callable[[], Image]
+__all__ = ["UNLABELLED", "Dataset", "Images", "Opener", "filled"]
+
+UNLABELLED = -1
 
 
 @dataclass
@@ -37,6 +37,10 @@ class Images:
     @property
     def digest(self) -> str:
         return content_key(b"".join(self.keys) + self.labels.astype(np.int32).tobytes()).hex()
+
+    def in_reading_order(self, rows: Iterable[int]) -> list[int]:
+        """Open many images in this order: a parquet file can only be read forwards."""
+        return sorted(rows, key=lambda row: getattr(self.openers[row], "place", ()))
 
     def subset(self, rows: NDArray[Any]) -> Self:
         return replace(
@@ -73,6 +77,10 @@ class Dataset:
     aliases: list[tuple[str, ...]] | None = None  # Other spellings of each class.
     inputs: list[str] = field(default_factory=list)  # The local files and folders that it reads.
     sentences: list[list[str]] | None = None  # Each class's own, in place of the templates.
+    # Each image's label and a line for each missing one, where that is cheaper than `load_images`.
+    load_labels: Callable[[], tuple[NDArray[Any], list[str]]] | None = None
+    verbatim: bool = False  # Its class names are published ones, to be kept to the letter.
+    numbers: list[int] | None = None  # The number that its files give each class.
 
     @property
     def names(self) -> list[ClassName]:
@@ -81,7 +89,17 @@ class Dataset:
         return list(map(ClassName, self.classes, ids, aliases))
 
     def summary(self) -> str:
-        return naming.summary(self.classes)
+        return summary(self.classes)
+
+    def counts(self) -> tuple[list[int], list[str]]:
+        """How many images each class has, and a line for each that is known to be unreadable."""
+        if self.load_labels:
+            labels, unreadable = self.load_labels()
+        else:
+            images = self.load_images()
+            labels, unreadable = images.labels, images.unreadable
+        counts = labels.sum(0) if labels.ndim > 1 else np.bincount(labels, None, len(self.classes))
+        return counts.tolist(), unreadable
 
     def standard_sentences(self) -> list[list[str]]:
         return self.sentences or [filled(self.templates, name) for name in self.classes]

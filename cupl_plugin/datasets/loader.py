@@ -3,133 +3,178 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
-from cupl_plugin import stock
-from cupl_plugin.datasets import catalogue
+from cupl_plugin import progress, stock
+from cupl_plugin.datasets import catalogue, custom_files, naming
 from cupl_plugin.datasets.dataset import Dataset, Images
-from cupl_plugin.datasets.sources import clip_benchmark as named
-from cupl_plugin.datasets.sources import folder as folders
-from cupl_plugin.datasets.sources import sample as embedded
-from cupl_plugin.datasets.sources import webdataset as shards
+from cupl_plugin.datasets.pictures import MEDIA_SUFFIXES
+from cupl_plugin.datasets.sources import (
+    clip_benchmark,
+    folder,
+    folder_levels,
+    hub,
+    manifest,
+    parquet,
+    sample,
+    shards,
+    webdataset,
+)
 from cupl_plugin.settings import DatasetSpec
 from prompt_bank import CuplError, files
-from prompt_bank.matching import positions
-from prompt_bank.names import ClassName
-
-_STOCK_ROOT = "root"  # clip_benchmark's default.
+from prompt_bank.matching import describe_missing, positions
+from prompt_bank.names import ClassName, spaced
 
 
-def expand_names(names: Sequence[str]) -> list[str]:
+class Source(Protocol):
+    def takes(self, spec: DatasetSpec) -> bool: ...
+
+    def open_dataset(self, spec: DatasetSpec) -> Dataset:
+        """With its own labels as the classes, and with its unlabelled images."""
+
+    def local_paths(self, spec: DatasetSpec) -> list[str]: ...
+
+
+# The first that takes a name reads it.
+SOURCES: tuple[Source, ...] = (hub, manifest, webdataset, parquet, folder, sample, clip_benchmark)
+_LIST_SUFFIXES = ("", ".txt", ".list", ".lst")
+
+
+def _located(spec: DatasetSpec) -> tuple[Source, DatasetSpec]:
+    """Its source, and the spec with the dataset's name filled into its root."""
+    if spec.root is not None:
+        short = spec.name.removeprefix("wds/")
+        root = spec.root.replace("{dataset}", short)
+        root = root.replace("{dataset_cleaned}", short.replace("/", "-"))
+        spec = replace(spec, root=os.path.expanduser(root))
+    return next(source for source in SOURCES if source.takes(spec)), spec
+
+
+def _found(spec: DatasetSpec) -> Dataset:
+    source, spec = _located(spec)
+    found = source.open_dataset(spec)
+    if not found.classes:
+        raise CuplError(f"{spec.name} has no labelled image: fill in its column of labels")
+    return found
+
+
+def _classifies(name: str, spec: DatasetSpec) -> bool:
+    source, spec = _located(replace(spec, name=name))
+    if source in (webdataset, clip_benchmark) and not stock.classifies(name):
+        return False
+    return source is not webdataset or not webdataset.is_retrieval(spec)
+
+
+def expand_names(names: Sequence[str], spec: DatasetSpec = DatasetSpec()) -> list[str]:
     """As in clip_benchmark, a name may be a collection or a file that lists datasets."""
     expanded = []
     for name in names:
-        if os.path.isfile(name):
-            expanded += files.nonblank_lines(files.read_text(name))
+        is_text = os.path.isfile(name) and Path(name).suffix.lower() in _LIST_SUFFIXES
+        if is_text and not manifest.takes(DatasetSpec(name)):
+            expanded += [n for n in files.nonblank_lines(files.read_text(name)) if n[0] != "#"]
         elif name in stock.DATASET_COLLECTIONS:
             expanded += stock.dataset_collection(name)
         else:
             expanded.append(name)
-    return list(dict.fromkeys(expanded))
+    expanded = list(dict.fromkeys(expanded))
+    kept = [name for name in expanded if len(expanded) == 1 or _classifies(name, spec)]
+    if skipped := [name for name in expanded if name not in kept]:
+        progress.note(f"Skipped, as they are not for classification: {', '.join(skipped)}")
+    if not kept:
+        raise CuplError(f"there is no classification dataset in {', '.join(names)}")
+    return kept
 
 
-def root_of(spec: DatasetSpec) -> str | None:
-    if spec.root is None:
-        return None
-    short = spec.name.removeprefix("wds/")
-    root = spec.root.replace("{dataset}", short)
-    return os.path.expanduser(root.replace("{dataset_cleaned}", short.replace("/", "-")))
-
-
-def _open_folder(path: Path, spec: DatasetSpec, name: str | None = None) -> Dataset:
-    if not path.is_dir():
-        raise CuplError(f"there is no folder {path}")
-    whole = Path(os.path.abspath(path))
-    if (path / "classnames.txt").is_file() and any(path.glob("*/nshards.txt")):
-        return shards.open_webdataset(f"wds/{name or whole.name}", spec, str(path))
-    folder, split = folders.split_folder(path, spec.split), spec.split
-    if folder == path and whole.name.lower() in folders.SPLITS:
-        whole, split = whole.parent, whole.name
-    family = catalogue.family(name or whole.name)
-    children = folders.class_folders(folder, family)
-    classes = folders.class_names(folder, children, family)
-    own = (
-        catalogue.standard_templates(name or "imagenet1k", spec.language)
-        if not spec.templates
-        else []
-    )
-    return Dataset(
-        name=name or whole.name,
-        split=split,
-        classes=[entry.name for entry in classes],
-        templates=own,
-        load_images=partial(folders.images_in, children, folder),
-        wordnet_ids=[entry.wordnet_id for entry in classes],
-        folder=str(folder),
-        own=name is None,
-    )
-
-
-def _open(spec: DatasetSpec) -> Dataset:
-    name, root = spec.name, root_of(spec)
-    is_known = name == "sample" or stock.knows(name)
-    if os.path.isdir(name) and root is None:
-        if is_known:
-            raise CuplError(
-                f"{name!r} is both a folder here and a dataset's name: write ./{name} for the "
-                "folder, or pass --dataset_root for the dataset"
-            )
-        return _open_folder(Path(name), spec)
-    if name == "sample":
-        return embedded.open_sample(spec.split)
-    if name.startswith("wds/"):
-        return shards.open_webdataset(name, spec, root or _STOCK_ROOT)
-    if os.path.isdir(name) and not is_known:
-        return _open_folder(Path(name), spec)
-    # clip_benchmark loads RESISC45 only as vtab/resisc45.
-    if "/" not in name and (catalogue.entry(name).folder or name == "resisc45"):
-        if root is None:
-            raise CuplError(f"{name} needs --dataset_root, a folder with a subfolder per class")
-        return _open_folder(Path(root), spec, name)
-    if not is_known and os.sep in name:
-        raise CuplError(f"there is no folder {name}")
-    return named.open_named(spec, root or _STOCK_ROOT)
+def _finished(found: Dataset, spec: DatasetSpec) -> Dataset:
+    dataset = naming.named(found, spec)
+    dataset.inputs = [*found.inputs, *naming.side_files(spec)]
+    if spec.templates:
+        dataset.templates = catalogue.chosen_templates(spec.templates, spec.language)
+    custom_files.apply_templates(dataset, spec)
+    if not (dataset.templates or dataset.sentences):
+        usual = catalogue.GENERAL if dataset.own else dataset.name
+        dataset.templates = catalogue.standard_templates(usual, spec.language)
+    return dataset
 
 
 def open_dataset(spec: DatasetSpec) -> Dataset:
     """A dataset's classes and templates. Its images are read only by `load_images`."""
-    dataset = _open(spec)
-    if spec.templates:
-        dataset.templates = catalogue.chosen_templates(spec.templates, spec.language)
-    elif not dataset.templates:
-        dataset.templates = catalogue.standard_templates(dataset.name, spec.language)
-    return dataset
+    found = _found(spec)
+    # A copy may spell a few classes in its own way, and a bank may have the packaged spelling.
+    packaged = stock.classes_of_copy(spec.name, spec.language) or []
+    if len(packaged) == len(found.classes):
+        alike = [spaced(a) == spaced(b) for a, b in zip(packaged, found.classes, strict=True)]
+        if 2 * sum(alike) > len(alike):
+            found.aliases = [(n, p) for n, p in zip(found.classes, packaged, strict=True)]
+    return _finished(found, spec)
+
+
+def is_only_named(spec: DatasetSpec) -> bool:
+    """Whether it is a published dataset, and nothing says where it is."""
+    is_published = spec.root is None and stock.knows(spec.name)
+    return is_published and not os.path.isfile(Path(stock.DEFAULT_ROOT, "classnames.txt"))
+
+
+def named_classes(spec: DatasetSpec) -> Dataset:
+    """Like `open_dataset`, but a published dataset need not be here."""
+    packaged = is_only_named(spec) and stock.classes_of_copy(spec.name, spec.language)
+    if not packaged:
+        return open_dataset(spec)
+    found = Dataset(spec.name, spec.split, packaged, [], lambda: _found(spec).load_images())
+    return _finished(replace(found, verbatim=True), spec)
+
+
+def local_paths(spec: DatasetSpec) -> list[str]:
+    """The files and folders on this machine that a spec reads."""
+    source, spec = _located(spec)
+    return [*source.local_paths(spec), *naming.side_files(spec)]
 
 
 def unlabelled_images(spec: DatasetSpec) -> Images:
     """The images of a folder of any shape, or of a dataset's split, without their labels."""
+    source, spec = _located(spec)
     path = Path(spec.name)
-    if spec.root is None and path.is_dir() and not any(path.glob("*/nshards.txt")):
-        if (path / "nshards.txt").is_file():  # One split of a WebDataset.
-            images = shards.read_shards({p.name: p for p in sorted(path.glob("*.tar"))})
-        else:
-            images = folders.images_in([folders.split_folder(path, spec.split)])
+    if source is folder and (path / "nshards.txt").is_file():  # One split of a WebDataset.
+        images = shards.read_shards({own.name: own for own in sorted(path.glob("*.tar"))})
+    elif source is folder and folder.place_of(spec) == spec.name:
+        base = folder_levels.split_folder(path, spec.split)
+        images = folder.images_at([base], base)
+    elif path.is_file() and spec.name.lower().endswith(MEDIA_SUFFIXES):
+        images = folder.images_at([path], path.parent)
     else:
-        images = open_dataset(spec).load_images()
+        images = source.open_dataset(spec).load_images()
     # Order by content, so that not even the order of the files can hint at a label.
     order = np.array(sorted(range(len(images)), key=images.keys.__getitem__), int)
     return replace(images.subset(order), labels=np.zeros(len(images), np.int32))
 
 
-def local_paths(spec: DatasetSpec) -> list[str]:
-    return [path for path in (spec.name, root_of(spec)) if path and os.path.exists(path)]
+def _places(names: list[ClassName], offered: Sequence[ClassName]) -> list[int | None]:
+    """Labels are typed by hand, so several may mean one class."""
+    exact = {entry.name: n for n, entry in reversed(list(enumerate(offered)))}
+    distinct = {(spaced(entry.name), entry.wordnet_id): entry for entry in names}
+    found = dict(zip(distinct, positions(list(distinct.values()), offered), strict=True))
+    near = [next(iter(found[spaced(entry.name), entry.wordnet_id]), None) for entry in names]
+    return [
+        place if entry.wordnet_id else exact.get(entry.name, place)
+        for entry, place in zip(names, near, strict=True)
+    ]
 
 
 def labelled_images(spec: DatasetSpec, class_names: Sequence[ClassName]) -> Images:
-    dataset = open_dataset(spec)
-    places = np.array([found[0] for found in positions(dataset.names, class_names)])
-    images = dataset.load_images()
-    return replace(images, labels=places[images.labels])
+    """A dataset's labelled images. Each label is a position in `class_names`."""
+    found = _found(spec)
+    names = naming.names_of(found, spec)[0]
+    places = _places(names, class_names)
+    images = naming.labelled(found.load_images(), range(len(names)), found.name)
+    if images.labels.ndim > 1:
+        raise CuplError(f"{spec.name} gives an image several labels; this needs one each")
+    if unknown := [names[n] for n in np.unique(images.labels) if places[n] is None]:
+        described, ready = describe_missing(unknown, [entry.name for entry in class_names])
+        raise CuplError(
+            f"{spec.name} has labels that are not among the bank's classes: {described}. "
+            f"Correct them, or pass --names{ready}"
+        )
+    return replace(images, labels=np.array([own or 0 for own in places], np.int32)[images.labels])

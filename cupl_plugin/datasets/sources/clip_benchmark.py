@@ -14,6 +14,7 @@ from cupl_plugin import progress, stock
 from cupl_plugin.cache import (
     content_key,
     derived_dir,
+    download_path,
     file_keys,
     files_under,
     key_of,
@@ -22,8 +23,9 @@ from cupl_plugin.cache import (
 )
 from cupl_plugin.datasets.dataset import Dataset, Images, Opener
 from cupl_plugin.datasets.pictures import Stored, png
-from cupl_plugin.datasets.sources import webdataset as shards
+from cupl_plugin.datasets.sources import shards
 from cupl_plugin.settings import DatasetSpec
+from prompt_bank import CuplError
 
 Address = tuple[str, str, str, str]  # name, root, split, language
 
@@ -69,7 +71,7 @@ def _index(address: Address, state: str) -> dict[str, Any]:
 
     dataset = _built(address, state)
     if isinstance(dataset, IterableDataset):  # TFDS gives no random access, so keep a copy.
-        path = derived_dir() / "downloads" / f"{key_of(address).hex()}.tar"
+        path = download_path(key_of(address), ".tar")
         shards.write_shard(path, (("png", png(image), int(label)) for image, label in dataset))
         return {"shard": str(path)}
     if type(dataset).__getitem__ is DatasetFolder.__getitem__ and not dataset.target_transform:
@@ -82,7 +84,7 @@ def _index(address: Address, state: str) -> dict[str, Any]:
             image, label = dataset[row]
             pixels = image.convert("RGB")
         except Exception as error:  # Decoders raise many kinds.
-            return f"image {row}: {error}"
+            return f"image {row}: {str(error).replace(os.path.join(address[1], ''), '')}"
         key = content_key(f"{pixels.size}".encode() + pixels.tobytes())
         return key.hex(), np.asarray(label).astype(int).tolist()
 
@@ -100,7 +102,22 @@ def _index(address: Address, state: str) -> dict[str, Any]:
     }
 
 
-def open_named(spec: DatasetSpec, root: str) -> Dataset:
+def takes(spec: DatasetSpec) -> bool:
+    return True  # Only clip_benchmark can tell which names it knows.
+
+
+def local_paths(spec: DatasetSpec) -> list[str]:
+    return [spec.root] if spec.root and os.path.isdir(spec.root) else []
+
+
+def open_dataset(spec: DatasetSpec) -> Dataset:
+    if os.path.isfile(spec.name):
+        raise CuplError(
+            f"{spec.name} is no dataset: pass a folder, a .csv or .tsv manifest, or .parquet"
+        )
+    if not stock.knows(spec.name) and os.sep in spec.name:
+        raise CuplError(f"there is no folder {spec.name}")
+    root = spec.root or stock.DEFAULT_ROOT
     address = (spec.name, root, spec.split, spec.language)
     identity = [*address, os.path.abspath(root), stock.version("clip_benchmark")]
 
@@ -130,7 +147,10 @@ def open_named(spec: DatasetSpec, root: str) -> Dataset:
         return Images(keys, names, labels, openers, "stock", index.get("unreadable", []))
 
     # Where clip_benchmark ships the class list, generating and exporting need no download.
-    if classes := stock.packaged_classes(spec.name, spec.language):
-        return Dataset(spec.name, spec.split, classes, [], load_images, root)
-    classes, templates = described()["classes"], described()["templates"]
-    return Dataset(spec.name, spec.split, classes, templates, load_images, root)
+    classes, templates = stock.packaged_classes(spec.name, spec.language), []
+    if not classes:
+        classes, templates = described()["classes"], described()["templates"]
+    inputs = local_paths(spec)
+    return Dataset(
+        spec.name, spec.split, classes, templates, load_images, root, inputs=inputs, verbatim=True
+    )

@@ -10,6 +10,7 @@ from PIL import Image
 
 from cupl_plugin.cache import content_key
 from cupl_plugin.datasets.dataset import Dataset, Images
+from cupl_plugin.settings import DatasetSpec
 from prompt_bank import CuplError
 
 _FILE = Path(__file__).parent.with_name("sample") / "fashion_mnist.npz"
@@ -19,7 +20,16 @@ def _picture(pixels: NDArray[Any]) -> Image.Image:
     return Image.fromarray(pixels).convert("RGB")
 
 
-def open_sample(split: str) -> Dataset:
+def takes(spec: DatasetSpec) -> bool:
+    return spec.name == "sample"
+
+
+def local_paths(spec: DatasetSpec) -> list[str]:
+    return []
+
+
+def open_dataset(spec: DatasetSpec) -> Dataset:
+    split = spec.split
     if split not in ("train", "test"):
         raise CuplError(f"sample has no split {split!r}, only 'train' and 'test'")
 
@@ -35,4 +45,4 @@ def open_sample(split: str) -> Dataset:
         )
 
     with np.load(_FILE) as data:
-        return Dataset("sample", split, data["classes"].tolist(), [], load_images)
+        return Dataset("sample", split, data["classes"].tolist(), [], load_images, verbatim=True)

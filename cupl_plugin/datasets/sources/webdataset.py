@@ -1,154 +1,113 @@
-"""WebDatasets in clip_benchmark's layout, indexed once so that any image can be read alone."""
+"""WebDatasets in clip_benchmark's layout: in a folder, on a server or on the Hub."""
 
-import io
-import re
-import shutil
-import tarfile
-import urllib.error
-import urllib.request
-from collections.abc import Iterable
-from functools import partial
+import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from cupl_plugin.cache import content_key, derived_dir, key_of, remembered, stamp
+from cupl_plugin import stock
 from cupl_plugin.datasets import catalogue
 from cupl_plugin.datasets.dataset import Dataset, Images
-from cupl_plugin.datasets.pictures import Stored, portable
+from cupl_plugin.datasets.pictures import portable
+from cupl_plugin.datasets.sources import folder, shards
+from cupl_plugin.datasets.sources.hub_files import Repository
+from cupl_plugin.datasets.sources.web_files import Server
 from cupl_plugin.settings import DatasetSpec
 from prompt_bank import CuplError, files
+from prompt_bank.privacy import public_url
 
-_IMAGE_FIELDS = ("webp", "png", "jpg", "jpeg")
-_TEMPLATES = "zeroshot_classification_templates.txt"
-
-
-def _download(url: str, folder: Path) -> Path | None:
-    """A local copy, fetched again when the server's copy has changed."""
-    url = re.sub(r"^(https://huggingface\.co/datasets/[^/]+/[^/]+)/tree/", r"\1/resolve/", url)
-    try:
-        with urllib.request.urlopen(url, timeout=60) as reply:
-            marks = [reply.headers[name] for name in ("ETag", "Last-Modified", "Content-Length")]
-            path = folder / f"{key_of(url, marks).hex()}{Path(url).suffix}"
-            if not (path.exists() and any(marks[:2]) and path.suffix == ".tar"):
-                with files.replacing(path) as file:
-                    shutil.copyfileobj(reply, file)
-                    if marks[2] and file.tell() != int(marks[2]):
-                        raise OSError("the download was cut short")
-            return path
-    except OSError as error:
-        if isinstance(error, urllib.error.HTTPError) and error.code == 404:
-            return None
-        raise CuplError(f"cannot fetch {url}: {error}") from None
+CLASS_NAMES = "classnames.txt"
+_TEMPLATES, _TYPE = "zeroshot_classification_templates.txt", "dataset_type.txt"
+Locate = Callable[[str], Path | None]  # From a file's name to a local copy, if there is that file.
 
 
-def _locate(spec: DatasetSpec, root: str, name: str) -> Path | None:
+def _is_named(spec: DatasetSpec) -> bool:
+    return spec.name.startswith("wds/") and not (spec.root is None and os.path.exists(spec.name))
+
+
+def _root(spec: DatasetSpec) -> str | None:
+    return spec.root or stock.DEFAULT_ROOT if _is_named(spec) else folder.place_of(spec)
+
+
+def takes(spec: DatasetSpec) -> bool:
+    root = Path(_root(spec) or os.devnull)
+    return _is_named(spec) or ((root / CLASS_NAMES).is_file() and any(root.glob("*/nshards.txt")))
+
+
+def local_paths(spec: DatasetSpec) -> list[str]:
+    return [root] if (root := _root(spec)) and os.path.isdir(root) else []
+
+
+def _locator(root: str, spec: DatasetSpec) -> Locate:
+    if repository := Repository.at(root, spec.wds_cache_dir):
+        return repository.locate
     if root.startswith(("http://", "https://")):
-        folder = Path(spec.wds_cache_dir or derived_dir() / "downloads")
-        return _download(f"{root.rstrip('/')}/{name}", folder)
-    path = Path(root, name)
-    return path if path.is_file() else None
+        return Server(root, spec.wds_cache_dir).locate
+    return lambda name: Path(root, name) if os.path.isfile(Path(root, name)) else None
 
 
-def _lines(spec: DatasetSpec, root: str, name: str) -> list[str]:
-    path = _locate(spec, root, name)
-    return files.nonblank_lines(files.read_text(path)) if path else []
+def _text(locate: Locate, name: str) -> str:
+    path = locate(name)
+    return files.read_text(path).rstrip() if path else ""
 
 
-def _index(path: Path) -> list[list[Any]]:
-    """Each sample's name, content hash, offset, size and label."""
-    samples: dict[str, dict[str, Any]] = {}
-    with path.open("rb") as file, tarfile.open(fileobj=file, mode="r:") as archive:
-        for member in archive:
-            folder, _, base = member.name.rpartition("/")
-            stem, _, field = base.partition(".")
-            if (
-                not member.isfile()
-                or not stem
-                or field.lower() not in (*_IMAGE_FIELDS, "cls", "npy")
-            ):
-                continue
-            file.seek(member.offset_data)
-            data = file.read(member.size)
-            sample = samples.setdefault(f"{folder}/{stem}", {})
-            if field.lower() == "cls":
-                sample["label"] = int(data)
-            elif field.lower() == "npy":
-                sample.setdefault("label", np.load(io.BytesIO(data)).astype(int).tolist())
-            else:
-                sample["image"] = [
-                    member.name,
-                    content_key(data).hex(),
-                    member.offset_data,
-                    len(data),
-                ]
-        file.seek(archive.offset)
-        if file.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):  # tarfile just stops there.
-            raise OSError("it is cut short or damaged")
-    if partial_samples := [name.lstrip("/") for name, sample in samples.items() if len(sample) < 2]:
-        raise OSError(f"sample {partial_samples[0]} lacks an image or a label")
-    return [[*sample["image"], sample["label"]] for sample in samples.values()]
+def _type(locate: Locate) -> str:
+    return _text(locate, _TYPE).strip().lower()
 
 
-def read_shards(shards: dict[str, Path | None]) -> Images:
-    keys, names, labels, openers, unreadable = [], [], [], [], []
-    for shard, path in shards.items():
-        try:
-            if path is None:
-                raise OSError("it is missing")
-            rows = remembered(["shard", stamp(path)], partial(_index, path))
-        except (OSError, ValueError, EOFError, tarfile.TarError) as error:
-            unreadable.append(f"{shard}: {error}")
-            continue
-        for name, key, offset, size, label in rows:
-            keys.append(bytes.fromhex(key))
-            names.append(f"{shard}/{name}")
-            labels.append(label)
-            openers.append(Stored(str(path), offset, size))
-    return Images(keys, names, np.array(labels, np.int32), openers, "stock", unreadable)
+def is_retrieval(spec: DatasetSpec) -> bool:
+    try:
+        return _type(_locator(str(_root(spec)), spec)) == "retrieval"
+    except CuplError:  # Opening it reports that.
+        return False
 
 
-def open_webdataset(name: str, spec: DatasetSpec, root: str) -> Dataset:
-    classes = _lines(spec, root, "classnames.txt")
-    if not classes:
-        raise CuplError(f"{name} needs classnames.txt in {root}: is --dataset_root right?")
-    if "".join(_lines(spec, root, "dataset_type.txt")).lower() == "retrieval":
+def open_at(name: str, spec: DatasetSpec, locate: Locate, where: str) -> Dataset:
+    # Labels count lines, so a blank one keeps its place.
+    classes = [line.strip() for line in _text(locate, CLASS_NAMES).splitlines()]
+    if (kind := _type(locate)) == "retrieval":
         raise CuplError(f"{name} is not a classification dataset")
-    own = [] if spec.templates else _lines(spec, root, _TEMPLATES)
+    if not classes:
+        raise CuplError(f"{name} needs {CLASS_NAMES} in {where}: is --dataset_root right?")
+    is_chosen = spec.templates or spec.custom_template_file
+    own = [] if is_chosen else files.nonblank_lines(_text(locate, _TEMPLATES))
 
     def load_images() -> Images:
-        count = "".join(_lines(spec, root, f"{spec.split}/nshards.txt"))
-        if not count.isdecimal():
-            raise CuplError(f"{root} has no split {spec.split!r}: no number in its nshards.txt")
+        count = _text(locate, f"{spec.split}/nshards.txt").strip()
+        if not count.isdecimal() or int(count) > 10**6:
+            raise CuplError(f"{where} has no split {spec.split!r}: no number in its nshards.txt")
         names = [f"{spec.split}/{number}.tar" for number in range(int(count))]
-        return read_shards({shard: _locate(spec, root, shard) for shard in names})
+        return shards.read_shards({shard: locate(shard) for shard in names}, kind == "multilabel")
 
-    templates = catalogue.parse_templates(own, f"{root}/{_TEMPLATES}") if own else []
-    return Dataset(name, spec.split, classes, templates, load_images, stock_root=root)
+    templates = catalogue.parse_templates(own, f"{where}/{_TEMPLATES}") if own else []
+    return Dataset(name, spec.split, classes, templates, load_images, verbatim=True)
 
 
-def write_shard(path: Path, samples: Iterable[tuple[str, bytes, int]]) -> None:
-    """Write (image format, image bytes, label) samples as one shard."""
-    with files.replacing(path) as file, tarfile.open(fileobj=file, mode="w") as archive:
-        for number, (suffix, image, label) in enumerate(samples):
-            for field, data in ((suffix, image), ("cls", str(label).encode())):
-                member = tarfile.TarInfo(f"s{number:08}.{field}")
-                member.size = len(data)
-                archive.addfile(member, io.BytesIO(data))
+def open_dataset(spec: DatasetSpec) -> Dataset:
+    root = str(_root(spec))
+    short = Path(os.path.abspath(root)).name if root == spec.name else spec.name
+    name = spec.name if _is_named(spec) else f"wds/{short}"
+    dataset = open_at(name, spec, _locator(root, spec), public_url(root))
+    dataset.stock_root, dataset.inputs = None if root.startswith("hf:") else root, local_paths(spec)
+    return dataset
 
 
 def write_webdataset(dataset: Dataset, root: Path) -> None:
     """Give the stock CLI a dataset that it has no loader for, pixel for pixel."""
     images = dataset.load_images()
+    if images.unreadable:
+        raise CuplError("cannot read these:\n  " + "\n  ".join(images.unreadable[:20]))
 
-    def sample(row: int) -> tuple[str, bytes, int]:
+    def sample(row: int) -> tuple[str, bytes, Any]:
         try:
-            return (*portable(images.openers[row]), int(images.labels[row]))
+            return (*portable(images.openers[row]), images.labels[row])
         except Exception as error:  # Decoders raise many kinds.
             raise CuplError(f"cannot read {images.names[row]}: {error}") from None
 
-    write_shard(root / dataset.split / "0.tar", map(sample, range(len(images))))
+    rows = images.in_reading_order(range(len(images)))
+    shards.write_shard(root / dataset.split / "0.tar", map(sample, rows))
     files.write(root / dataset.split / "nshards.txt", "1\n")
-    files.write(root / "classnames.txt", "".join(f"{name}\n" for name in dataset.classes))
+    files.write(root / CLASS_NAMES, "".join(f"{name}\n" for name in dataset.classes))
     files.write(root / _TEMPLATES, "".join(f"{line}\n" for line in dataset.templates))
+    if images.labels.ndim > 1:
+        files.write(root / _TYPE, "multilabel\n")
