@@ -39,7 +39,9 @@ CONFIGS = {
 WITH_THEIR_OWN_CACHE = ["bloom", "qwen3_5_text", "qwen3_5_moe_text", "lfm2", "mamba"]
 LISTING = """extends: descriptors
 temperature: 0
-hierarchy: {describe: "List five colours of {subject}, a word each, as a numbered list.", features: %d}
+hierarchy:
+  describe: List five colours of {subject}, a word each, as a numbered list.
+  features: %d
 """
 SUBJECTS = ["a cat", "a very old red wooden sailing boat", "an owl", "a cat in a hat"]
 
@@ -105,21 +107,21 @@ def test_sampling_follows_the_models_distribution():
 
 def test_a_seed_gives_the_same_bank_whatever_the_batch(monkeypatch):
     Path("c.txt").write_text("cat\nowl\n")
-    line = f"generate --classes c.txt --recipe base --samples 2 --llm hf:{SMOL} --output bank.json"
+    line = f"generate --classes c.txt --recipe single --samples 3 --llm hf:{SMOL} --output bank.json"
     cupl(line)
     first = Path("bank.json").read_bytes()
     bank = prompt_bank.load("bank.json")
-    assert bank.sentence_count == 12 and len(bank.provenance.llm_revision) == 40
-    assert len(set(texts_of("bank.json")["cat"])) > 3
+    assert bank.sentence_count == 6 and len(bank.provenance.llm_revision) == 40
+    assert len(set(texts_of("bank.json")["cat"])) > 1
     monkeypatch.setenv("CUPL_CACHE_DIR", "second")
     Path("bank.json").unlink()
-    cupl(f"{line} --concurrency 5")
+    cupl(f"{line} --concurrency 4")
     assert Path("bank.json").read_bytes() == first
 
 
 def test_the_gptj_recipe_with_a_base_model():
     Path("c.txt").write_text("cat\ndog\n")
-    cupl(f"generate --classes c.txt --recipe gptj --samples 3 --llm hf:{GPT2} --output bank.json")
+    cupl(f"generate --classes c.txt --recipe gptj --like flowers --samples 3 --llm hf:{GPT2} --output bank.json")
     assert all(name in text.lower() for name, own in texts_of("bank.json").items() for text in own)
 
 

@@ -133,7 +133,7 @@ def released(service, names, **settings):
 
 @pytest.mark.parametrize("with_bank", [False, True])
 def test_a_released_cache_keeps_its_good_replies_and_loses_its_bad_ones(service, with_bank):
-    """Version 0.1.0 stored these: the ant's are good, and each of the others has a fault."""
+    """The first release stored these: the ant's are good, and each of the others has a fault."""
     Path(".cache").mkdir()
     shutil.copy(OUTAGE / "replies.sqlite", ".cache")
     if with_bank:

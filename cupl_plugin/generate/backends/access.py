@@ -28,8 +28,8 @@ def _place(url: str) -> tuple[str, str, int, str] | None:
 
 def is_openai_account(base_url: str | None) -> bool:
     """Whether the owner of the OPENAI_ variables meant them for this server."""
-    meant = map(_place, [OPENAI_URL, os.environ.get("OPENAI_BASE_URL") or OPENAI_URL])
-    return not base_url or _place(base_url) in filter(None, meant)
+    meant = {_place(OPENAI_URL), _place(os.environ.get("OPENAI_BASE_URL", ""))} - {None}
+    return not base_url or _place(base_url) in meant
 
 
 class Access:
