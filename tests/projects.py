@@ -4,10 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from click.testing import CliRunner
-from helpers import ANIMALS, cupl, save_folder, shell
-
-from cupl_plugin.cli import main
+from helpers import ANIMALS, cupl, said, save_folder, shell
 
 
 class Project:
@@ -49,12 +46,6 @@ class Project:
         output = self.make()
         names = [*self.params["jobs"], *self.params["refine"]]
         return output + "".join(said(f"stage score {name}") for name in names)
-
-
-def said(line):
-    done = CliRunner().invoke(main, line.split(), catch_exceptions=False)
-    assert done.exit_code == 0, done.output
-    return done.output
 
 
 def notes():

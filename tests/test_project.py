@@ -74,8 +74,8 @@ def test_a_teams_project(service, tiny_dir, monkeypatch):
 
 def test_two_datasets_two_recipes_and_three_seeds_give_one_table(service, tiny_dir):
     project = Project(service, tiny_dir)
-    save_folder(Path("pets"), list(ANIMALS)[:2], each=5)
-    for dataset in ("animals", "pets"):
+    save_folder(Path("farm"), list(ANIMALS)[:2], each=5)
+    for dataset in ("animals", "farm"):
         for recipe in ("base", "single"):
             job = {"dataset": dataset, "recipe": recipe, "seeds": [0, 1, 2]}
             project.set(f"{dataset}-{recipe}", project.asked, **job)
@@ -84,13 +84,13 @@ def test_two_datasets_two_recipes_and_three_seeds_give_one_table(service, tiny_d
     lines = Path("report.md").read_text().splitlines()
     for recipe in ("base", "single"):
         (row,) = [line for line in lines if line.startswith(f"| {recipe} ")]
-        for dataset in ("animals", "pets"):
+        for dataset in ("animals", "farm"):
             metrics = read(f"metrics/{dataset}-{recipe}.json")
             assert f"{100 * metrics['bank']:.2f} ± {100 * metrics['bank_sd']:.2f}" in row
 
     # Scored by hand and committed, the report is behind though DVC would not say so.
     before = notes()
-    cupl("stage score pets-base")
+    cupl("stage score farm-base")
     assert changed_since(before) == {"report"}
 
 

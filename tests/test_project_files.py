@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import ANIMALS, cupl, picture, refused, save_bank, save_folder, shell
-from projects import Project, edit_and_seal, said
+from helpers import ANIMALS, cupl, picture, refused, said, save_bank, save_folder, shell
+from projects import Project, edit_and_seal
 
 from cupl_plugin.project import layout, outs
 from cupl_plugin.project.layout import TEMPLATES
@@ -106,7 +106,14 @@ def test_an_unrelated_bank_is_not_replaced(project, service):
     project.set("a", project.asked)
     save_bank({"tench": ["A fish."]}, "banks/a.json", name="fish")
     assert "banks/a.json holds another bank (fish" in refused("stage bank a")
-    assert not service.bodies
+    Path("banks/a.json").unlink()
+    cupl(f"generate --dataset animals --recipe base {service.flags} --output banks/a.json")
+    service.bodies.clear()
+    cupl("stage inputs")
+    assert "banks/a.json holds another bank (a" in refused("stage bank a")
+    project.set("b", project.remove("a"))
+    cupl("stage inputs")
+    assert Path("banks/a.json").exists() and not service.bodies
 
 
 def test_a_removed_job_or_seed_leaves_only_what_the_user_wrote(project):
@@ -141,14 +148,14 @@ def test_no_image_is_committed_but_what_a_teammate_needs_is(project):
     save_folder(Path("photos"), ["unsorted"], each=2)
     picture(1).save("loose.JPG")
     write("labels.csv", "image,label\nloose.JPG,cat\n")
-    write("notes/todo.txt")
+    write("notes/figure.JPG")
     project.set("a", project.imported)
     project.set("b", project.imported, dataset="odd [name] *")
     project.set("c", project.data | {"import": "mixed/sentences.json"}, dataset="mixed")
     project.refine("fit", bank="a", images="photos", labels="labels.csv")
     assert "so that no image is committed" in said("stage inputs")
-    assert not [name for name in would_commit() if name.lower().endswith((".png", ".jpg"))]
-    assert {"mixed/sentences.json", "labels.csv", "notes/todo.txt"} <= would_commit()
+    assert not [name for name in would_commit() if name.endswith((".png", "loose.JPG"))]
+    assert {"mixed/sentences.json", "labels.csv", "notes/figure.JPG"} <= would_commit()
     before = Path(".gitignore").read_text()
     cupl("stage inputs")
     assert Path(".gitignore").read_text() == before

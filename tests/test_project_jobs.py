@@ -111,7 +111,7 @@ def test_every_deciding_setting_of_a_recipe_or_an_llm_changes_the_banks_hash():
         ("a: 3", "jobs.a: Input should be"),
         ("", "jobs: Dictionary should have at least 1 item"),
         (
-            "a: {dataset: d, recipe: base, llm: x, seeds: [0, 1]}, A-seed1: {dataset: d, import: x}",
+            "a: {dataset: d, recipe: r, llm: x, seeds: [0, 1]}, A-seed1: {dataset: d, import: x}",
             "two jobs would write the bank 'a-seed1'",
         ),
     ],

@@ -7,49 +7,60 @@ that it leaves is in the cache, and a mistake in another job is left for that jo
 
 from contextlib import suppress
 
+from cupl_plugin.datasets import Classes
 from cupl_plugin.encode.encoder import Encoder
 from cupl_plugin.project import banks, currency, shelf
 from cupl_plugin.project.jobs import Job
 from cupl_plugin.project.state import States
+from cupl_plugin.recipes import load_recipe
 from cupl_plugin.settings import LlmSpec
 from prompt_bank import CuplError
 
-SMALL_CLASSES, SMALL_SAMPLES = 20, 10
+SMALL_ANSWERS = 200  # To each question: classes times samples times seeds.
 SMALL_BANK_BYTES = 250_000
 
 
-def _is_small(job: Job) -> bool:
-    """Only a local LLM, which costs no money, and only one with no limits set on asking it."""
-    plain = job.llm.name.startswith("hf:") and job.llm == LlmSpec(job.llm.name)
-    return plain and (job.recipe.samples or 0) <= SMALL_SAMPLES and not job.skipped
+def _to_write(job: Job, classes: Classes, states: States) -> list[int]:
+    """The seeds whose banks need the LLM."""
+    if states.method(job) == "wordnet":
+        return []
+    return [
+        seed
+        for seed, path in job.banks.items()
+        if not ((old := currency.held(path)) and currency.is_users_work(old, path))
+        if not banks.ready(job, seed, classes, states)
+    ]
+
+
+def _is_small(job: Job, classes: Classes) -> bool:
+    samples = job.recipe.samples or load_recipe(job.recipe.recipe or "").samples
+    return len(classes.names) * samples * len(job.seeds) <= SMALL_ANSWERS
 
 
 def write_small_banks(own: Job, jobs: dict[str, Job], states: States) -> None:
-    if own.kind != "generate" or not _is_small(own):
+    """Only with a local LLM, which costs no money, and only with no limits set on asking it."""
+    if own.kind != "generate" or own.llm != LlmSpec(own.llm.name) or own.llm.name[:3] != "hf:":
+        return
+    classes = banks.classes_for(own)
+    if not _to_write(own, classes, states):
         return
     from cupl_plugin.generate.backends import backend_for
 
-    alike = (own.llm, own.data, own.listed, own.clip.device)
-    siblings = [
-        job
-        for job in jobs.values()
-        if job is not own and _is_small(job)
-        if (job.llm, job.data, job.listed, job.clip.device) == alike
-    ]
-    classes, backend = banks.classes_for(own), None
-    for job in [own, *siblings] if len(classes.names) <= SMALL_CLASSES else ():
-        for seed, path in job.banks.items():
-            with suppress(*([] if job is own else [CuplError])):
-                old = currency.held(path)
-                if states.method(job) == "wordnet" or (old and currency.is_users_work(old, path)):
-                    continue
-                if not banks.ready(job, seed, classes, states):
-                    backend = backend or backend_for(own.llm, "chat", own.clip.device)
-                    bank = banks.ask(job, seed, classes, backend)
-                    bank.provenance.job = states.bank(job, seed)
-                    shelf.put(bank)
-        if not backend:
-            return
+    backend = backend_for(own.llm, "chat", own.clip.device)
+
+    def write(job: Job) -> None:
+        for seed in _to_write(job, classes, states):
+            bank = banks.ask(job, seed, classes, backend)
+            bank.provenance.job = states.bank(job, seed)
+            shelf.put(bank)
+
+    write(own)
+    alike = ("generate", own.llm, own.data, own.listed, own.clip.device)
+    for job in jobs.values():
+        with suppress(CuplError):
+            same = (job.kind, job.llm, job.data, job.listed, job.clip.device) == alike
+            if same and _is_small(job, classes):
+                write(job)
 
 
 def encode_small_banks(own: Job, jobs: dict[str, Job]) -> None:

@@ -85,28 +85,18 @@ def _fitted(job: Job, refinement: Refinement, seed: int, states: States) -> Bank
     )
 
 
-def _imported(job: Job, states: States) -> Bank:
-    spec = job.imported
-    bank = import_bank(
-        spec.file or "",
-        spec.format,
-        job.data.name,
-        job.name,
-        spec.source,
-        spec.licence,
-        spec.sha256,
-    )
-    if states.local_dataset(job.data):
-        record = classes_of(job.data).record()
+def _imported(job: Job, kept: Bank | None, states: States) -> Bank:
+    spec, data = job.imported, job.data
+    if kept and spec.sha256:
+        bank = kept.model_copy(deep=True)
+    else:
+        details = (spec.source, spec.licence, spec.sha256)
+        bank = import_bank(spec.file or "", spec.format, data.name, job.name, *details)
+    # A remote dataset's own templates go with its name, which the bank has.
+    if states.paths(data) or data.templates or data.language != "en":
+        record = classes_of(data).record()
         bank.provenance.settings |= {key: record[key] for key in ("templates", "language")}
     return bank
-
-
-def _is_settled(job: Job) -> bool:
-    """Whether a current bank is all that making it again could give."""
-    if job.kind == "pull":
-        return bool(currency.pinned_version(job))
-    return job.kind == "refine" or bool(job.kind == "import" and job.imported.sha256)
 
 
 def _keep_users_work(job: Job, seed: int, bank: Bank, states: States) -> None:
@@ -130,8 +120,9 @@ def update(job: Job, seed: int, states: States) -> tuple[Bank, Path, bool]:
     if old and currency.is_users_work(old, path):
         _keep_users_work(job, seed, old, states)
         return old, path, False
-    if old and _is_settled(job) and currency.is_current(job, seed, old, states):
-        return old, path, False
+    kept = old if old and currency.is_current(job, seed, old, states) else None
+    if kept and (job.refinement or currency.pinned_version(job)):
+        return kept, path, False
     if job.kind == "pull":
         release = registry.pull(job.pulled.repo or "", job.pulled.pull or "", path, force=True)
         progress.note(f"Pulled {release.tag}")
@@ -140,8 +131,10 @@ def update(job: Job, seed: int, states: States) -> tuple[Bank, Path, bool]:
         state = states.bank(job, seed)
         if job.refinement:
             bank = _fitted(job, job.refinement, seed, states)
+        elif job.kind == "import":
+            bank = _imported(job, kept, states)
         else:
-            bank = _imported(job, states) if job.kind == "import" else _generated(job, seed, states)
+            bank = _generated(job, seed, states)
         bank.provenance.job = state
         if bank != old:
             save(bank, path, force=True)

@@ -2,21 +2,21 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from cupl_plugin import progress
+from cupl_plugin import progress, stock
 from cupl_plugin.cache import files_under
-from cupl_plugin.datasets import local_paths
 from cupl_plugin.datasets.pictures import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from cupl_plugin.project import layout
 from cupl_plugin.project.jobs import Job
+from cupl_plugin.project.state import States
 from cupl_plugin.settings import settings_of
 from prompt_bank import files
 from prompt_bank.git import Git, literal
 
 _MEDIA = (*IMAGE_SUFFIXES, *VIDEO_SUFFIXES, ".tar", ".tar.gz", ".tgz", ".parquet")
-_STOCK_ROOT = "root"  # Where clip_benchmark downloads to.
 
 
 def add_lines(path: Path, lines: Iterable[str]) -> int:
@@ -38,63 +38,92 @@ def _undecided(git: Git, paths: Sequence[Path]) -> list[Path]:
     return [path for path in paths if os.fsencode(path).decode(errors="replace") not in decided]
 
 
-def _pattern(path: Path, base: Path) -> str:
-    parts = path.relative_to(base).parts
-    return "".join("/" + re.sub(r"([][*?\\ ])", r"\\\1", part) for part in parts)
+def _is_media(path: str) -> bool:
+    return path.lower().endswith(_MEDIA)
 
 
-def _image_places(jobs: Iterable[Job]) -> set[Path]:
-    names: set[str] = set()
+def _places(jobs: Iterable[Job], states: States) -> set[str]:
+    places: set[str] = set()
     for spec in {spec for job in jobs for spec in job.datasets}:
-        named = local_paths(spec)
-        names.update(filter(None, [*named, spec.wds_cache_dir]))
+        named = states.paths(spec)
+        places.update(filter(None, [*named, spec.wds_cache_dir]))
         if not (spec.root or named or spec.name == "sample"):
-            names.add(_STOCK_ROOT)
-    # A manifest names each of its images.
-    folders = {os.path.dirname(n) if n.lower().endswith(_MEDIA) else n for n in names}
-    places = {Path(folder).resolve() for folder in folders if os.path.isdir(folder or ".")}
-    return {place for place in places if not places.intersection(place.parents)}
+            places.add(stock.DEFAULT_ROOT)  # clip_benchmark downloads to it.
+    return places
 
 
 def _named_files(jobs: Iterable[Job]) -> set[Path]:
     """What a teammate needs from git: class files, manifests, recipes and the like."""
     groups = [g for j in jobs for g in (*j.datasets, j.listed, j.recipe, j.imported, j.scoring)]
     named = {getattr(g, s.name) for g in groups for s in settings_of(g) if s.reads}
-    named = {n for n in named if n and os.path.isfile(n) and not n.lower().endswith(_MEDIA)}
+    named = {n for n in named if n and os.path.isfile(n) and not _is_media(n)}
     return {Path(name).resolve() for name in (*named, layout.PARAMS)}
 
 
-def _image_lines(git: Git, folder: Path, base: Path, needed: set[Path]) -> list[str]:
-    everything = files_under(folder)
-    samples = {os.path.splitext(p)[1]: Path(p) for p in everything if p.lower().endswith(_MEDIA)}
-    exposed = _undecided(git, list(samples.values()))
-    if not exposed:
-        return []
-    if git.ask("ls-files", "--", *map(literal, exposed)):
-        progress.note(f"git already tracks images in {folder.name}: `git rm --cached` drops them")
-    mixed = any(p.is_relative_to(folder) for p in needed) or any(
-        p.endswith(".dvc") for p in everything
-    )
-    if len(exposed) == len(samples) and not mixed:
-        return [f"{_pattern(folder, base)}/"]
-    return [f"{_pattern(folder, base)}/**/*{path.suffix}" for path in exposed]
+def _samples(paths: Iterable[str]) -> list[Path]:
+    """One file for each folder and suffix."""
+    found = {(os.path.dirname(p), os.path.splitext(p)[1]): p for p in paths if _is_media(p)}
+    return [Path(p).parent.resolve() / Path(p).name for p in found.values()]
 
 
-def ignore_images(jobs: Sequence[Job], all_jobs: Sequence[Job]) -> None:
-    """Adds the image folders of `jobs` to .gitignore, and their results, which hold thumbnails."""
+class _Ignorer:
+    def __init__(self, project: Path, top: Path) -> None:
+        self.project, self.top, self.git = project, top, Git(top)
+
+    def exposed(self, paths: Iterable[Path]) -> list[Path]:
+        return _undecided(self.git, [path for path in paths if path.is_relative_to(self.top)])
+
+    def base(self, path: Path) -> Path:
+        return self.project if path.is_relative_to(self.project) else self.top
+
+    def add(self, folder: Path, ending: str) -> str:
+        """Returns the line, if it is new."""
+        parts = folder.relative_to(self.base(folder)).parts
+        line = "".join("/" + re.sub(r"([][*?\\ ])", r"\\\1", part) for part in parts) + ending
+        return line * add_lines(self.base(folder) / ".gitignore", [line])
+
+    def _add_images(self, folder: Path, ending: str, sample: Path) -> None:
+        if line := self.add(folder, ending):
+            progress.note(f"Added {line} to .gitignore, so that no image is committed")
+            if self.git.ask("ls-files", "--", literal(sample)):
+                progress.note("git already tracks some of them; `git rm -r --cached` drops them")
+
+    def folder(self, folder: Path, needed: set[Path]) -> None:
+        """Whole, unless it also holds what must be committed."""
+        everything = files_under(folder)
+        samples = _samples(everything)
+        exposed = self.exposed(samples)
+        mixed = any(p.is_relative_to(folder) for p in needed) or len(exposed) < len(samples)
+        if mixed or any(path.endswith(".dvc") for path in everything):
+            self.by_suffix(exposed)
+        elif exposed:
+            self._add_images(folder, "/", exposed[0])
+
+    def by_suffix(self, exposed: Sequence[Path]) -> None:
+        """A line for each suffix, in the least folder of each top-level one that holds them."""
+        groups = defaultdict(list)
+        for path in exposed:
+            base = self.base(path)
+            groups[base, path.parent.relative_to(base).parts[:1], path.suffix].append(path)
+        for paths in groups.values():
+            common = Path(os.path.commonpath([path.parent for path in paths]))
+            depth = "/**" * (len(paths) > 1)
+            self._add_images(common, f"{depth}/*{paths[0].suffix}", paths[0])
+
+
+def ignore_images(jobs: Sequence[Job], all_jobs: Sequence[Job], states: States) -> None:
+    """Adds the images of `jobs` to .gitignore, and their results, which hold thumbnails."""
     project = Path.cwd().resolve()
-    found = Git(project).ask("rev-parse", "--show-toplevel")
-    if not found:
+    top = Git(project).ask("rev-parse", "--show-toplevel")
+    if not top:
         return
-    top = Path(found).resolve()
-    git, needed = Git(top), _named_files(all_jobs)
-    probes = [project / layout.results(job.name) / "row.json" for job in jobs]
-    add_lines(
-        project / ".gitignore", (f"{_pattern(p.parent, project)}/" for p in _undecided(git, probes))
-    )
-    places = sorted(place for place in _image_places(jobs) if place.is_relative_to(top))
-    for folder in [top] * (top in places) or _undecided(git, places):
-        base = project if folder.is_relative_to(project) else top
-        lines = _image_lines(git, folder, base, needed)
-        if add_lines(base / ".gitignore", lines):
-            progress.note(f"Added {', '.join(lines)} to .gitignore, so that no image is committed")
+    ignorer = _Ignorer(project, Path(top).resolve())
+    results = [project / layout.results(job.name) / "row.json" for job in jobs]
+    for row in ignorer.exposed(results) if not Path("results").is_symlink() else ():
+        ignorer.add(row.parent, "/")
+    places = _places(jobs, states)
+    folders = {Path(p).resolve() for p in places if not _is_media(p) and os.path.isdir(p)}
+    for folder in sorted(folders):
+        if folder == ignorer.top or ignorer.exposed([folder]):
+            ignorer.folder(folder, _named_files(all_jobs))
+    ignorer.by_suffix(ignorer.exposed(_samples(sorted(places))))

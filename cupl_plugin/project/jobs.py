@@ -1,12 +1,12 @@
 """The jobs of params.yaml."""
 
-import os
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from cupl_plugin.datasets import local_paths
+from cupl_plugin.datasets import local_paths, naming
 from cupl_plugin.encode.identity import expand_models
 from cupl_plugin.project import keys, layout
 from cupl_plugin.project.keys import built
@@ -30,6 +30,12 @@ from prompt_bank.registry.release import checked_name
 _MODEL_KEYS = {"model", "pretrained", "models"}
 _OPENAI_SECRETS = ("OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID")
 Values = dict[str, Any]
+
+
+def places_of(spec: DatasetSpec) -> list[str]:
+    """Where on this machine a dataset's images and labels are; nowhere, for a remote one."""
+    beside = naming.side_files(spec)
+    return [path for path in local_paths(spec) if path not in beside]
 
 
 @dataclass(frozen=True)
@@ -85,9 +91,9 @@ class Job:
         """Everything that it reads images from."""
         return [self.data, *filter(None, self.refinement.specs if self.refinement else ())]
 
-    @property
+    @cached_property
     def skipped(self) -> bool:
-        return self.optional and not any(map(os.path.exists, local_paths(self.data)))
+        return self.optional and not places_of(self.data)
 
 
 def _job(name: str, values: Values) -> Job:

@@ -24,12 +24,12 @@ def _note(name: str, state: object, stale: bool) -> str:
     return text
 
 
-def scores_are_current(job: Job, digests: dict[Path, str | None]) -> bool:
+def _scores_are_current(job: Job, digests: dict[Path, str | None]) -> bool:
     paths = [*job.banks.values(), *([Path(job.scoring.baseline)] if job.scoring.baseline else [])]
     for path in paths:
         if path not in digests:
             bank = currency.held(path)
-            digests[path] = bank and bank.digest
+            digests[path] = bank.digest if bank else None
     found = scores.in_results(layout.results(job.name).glob("*.json"))
     return {score.bank_digest for score in found} == {digests[path] for path in paths}
 
@@ -43,7 +43,7 @@ class _Writer:
     def _banks_are_current(self, job: Job) -> bool:
         for seed, path in job.banks.items():
             bank = currency.held(path)
-            self.digests[path] = bank and bank.digest
+            self.digests[path] = bank.digest if bank else None
             if not (bank and currency.is_current(job, seed, bank, self.states)):
                 return False
         return True
@@ -56,7 +56,7 @@ class _Writer:
             # For most jobs this is the hash of cupl 0.1, so that an upgrade reruns no bank's stage.
             state = [states.bank(job, job.seeds[0]), dataset and dataset.classes]
             wordnet = local(job.recipe.wordnet_dir)
-            more = [job.seeds[1:], wordnet and states.content(wordnet)]
+            more: list[object] = [job.seeds[1:], wordnet and states.content(wordnet)]
             more += [job.kind != "pull" and text_state(job.data.templates)]
             more += [job.refinement and self.bank_notes[layout.bank(job.refinement.parent.name)]]
             state += more if any(more) else []
@@ -73,7 +73,7 @@ class _Writer:
             theirs = self.bank_notes.get(Path(job.scoring.baseline or ""))
             state += [self.states.score(job, without=["baseline"] if theirs else []), theirs]
             # Where there are no results, as in a fresh clone, DVC runs the stage unasked.
-            stale = layout.results(job.name).exists() and not scores_are_current(job, self.digests)
+            stale = layout.results(job.name).exists() and not _scores_are_current(job, self.digests)
         _note(f"{job.name}.score", state, stale)
 
 

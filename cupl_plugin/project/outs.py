@@ -13,7 +13,7 @@ from cupl_plugin.project.jobs import Job
 from prompt_bank import CuplError, outputs, store
 from prompt_bank.registry.pins import was_pulled
 
-NOTE = re.compile(rb"[0-9a-f]{32}\r?\n(\d+\r?\n)?")
+_NOTE = re.compile(rb"[0-9a-f]{32}\r?\n(\d+\r?\n)?")
 
 
 def bank_objection(path: Path) -> str | None:
@@ -22,8 +22,10 @@ def bank_objection(path: Path) -> str | None:
         bank = store.load(path)
     except CuplError as error:
         return str(error).removeprefix(f"{path} ")
-    origin = bank.provenance
-    if origin.job or (store.maker(bank) and bank.name == path.stem):
+    # In what it imported or refined, cupl 0.1 recorded no job.
+    if bank.provenance.job or (
+        store.maker(bank) in ("import", "refine") and bank.name == path.stem
+    ):
         return None
     ours = currency.is_users_work(bank, path) or was_pulled(path)
     return None if ours else f"holds another bank ({bank.name}, {bank.dataset})"
@@ -32,7 +34,7 @@ def bank_objection(path: Path) -> str | None:
 def _note_objection(path: Path) -> str | None:
     return (
         None
-        if path.stat().st_size < 100 and NOTE.fullmatch(path.read_bytes())
+        if path.stat().st_size < 100 and _NOTE.fullmatch(path.read_bytes())
         else outputs.NOT_OURS
     )
 
@@ -85,30 +87,23 @@ def guard(jobs: dict[str, Job]) -> None:
 
 def clear_results(name: str) -> None:
     folder = layout.results(name)
-    # All are judged first: a file of details is known by the result that names it.
-    for path in [path for path in _files_in(folder) if written_by_eval(path)]:
+    for path in filter(written_by_eval, _files_in(folder)):
         path.unlink()
     for empty in (*folder.glob("*/"), folder):
         with suppress(OSError):
             empty.rmdir()
 
 
-def _remove_bank(path: Path) -> None:
-    bank = None if path.stat().st_size and bank_objection(path) else currency.held(path)
-    if path.stat().st_size and (not bank or currency.is_users_work(bank, path)):
-        progress.note(f"{path} belongs to no job, and stays because you changed it")
-        return
-    if bank:
+def _remove_bank(path: Path, is_seeds: bool) -> None:
+    if path.stat().st_size:
+        bank = None if bank_objection(path) else store.load(path)
+        if is_seeds and not (bank and bank.provenance.job):
+            return  # It only has such a name.
+        if not bank or currency.is_users_work(bank, path):
+            progress.note(f"{path} belongs to no job, and stays because you changed it")
+            return
         shelf.put(bank)
     path.unlink()
-
-
-def _is_seeds_bank(path: Path, names: set[str]) -> bool:
-    found = re.fullmatch(r"(.+)-seed\d+", path.stem)
-    if not (found and found[1] in names):
-        return False
-    bank = None if path.stat().st_size and bank_objection(path) else currency.held(path)
-    return bool(bank and bank.provenance.job)
 
 
 def remove_leftovers(jobs: dict[str, Job]) -> None:
@@ -119,8 +114,8 @@ def remove_leftovers(jobs: dict[str, Job]) -> None:
         # Where case is ignored, a job that was renamed from A to a still has that file.
         if any(other.exists() and other.samefile(path) for other in wanted):
             continue
-        if path.stem in known or _is_seeds_bank(path, known):
-            _remove_bank(path)
+        if known & {path.stem, re.sub(r"-seed\d+$", "", path.stem)}:
+            _remove_bank(path, is_seeds=path.stem not in known)
     for name in sorted(known - jobs.keys()):
         progress.note(f"Removing the files of {name}, which {layout.PARAMS} no longer has")
         clear_results(name)

@@ -43,7 +43,8 @@ def _params_text(paper: bool, llm: str | None) -> str:
     import jinja2
 
     template = files.read_text(TEMPLATES / "paper.yaml.jinja")
-    return jinja2.Template(template, trim_blocks=True, keep_trailing_newline=True).render(llm=llm)
+    environment = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True)
+    return environment.from_string(template).render(llm=llm)
 
 
 def _pipeline_text(artifacts: object) -> str:
@@ -96,9 +97,19 @@ def _add_git_lines() -> list[str]:
     ignored = [*(f"/{path.as_posix()}" for path in made), "/dvc_plots/"]
     # In a results folder of the user's own, each job's part is ignored as it comes.
     ignored += [] if os.path.lexists("results") else ["/results/"]
-    counts = {".gitattributes": _ATTRIBUTES, ".gitignore": ignored}
-    added = {name: add_lines(Path(name), lines) for name, lines in counts.items()}
+    wanted = {".gitattributes": _ATTRIBUTES, ".gitignore": ignored}
+    added = {name: add_lines(Path(name), lines) for name, lines in wanted.items()}
     return [f"Added {count} lines to {name}" for name, count in added.items() if count]
+
+
+def _absent_datasets(params: Any) -> list[str]:
+    jobs = [job for job in params["jobs"].values() if job.get("optional")]
+    places = {job["dataset"]: job["dataset_root"] for job in jobs}
+    return [
+        f"{name} is skipped until you put its images in {place}"
+        for name, place in places.items()
+        if not os.path.exists(place)
+    ]
 
 
 def _init_here(shown: Path, paper: bool, llm: str | None, force: bool) -> list[str]:
@@ -108,13 +119,14 @@ def _init_here(shown: Path, paper: bool, llm: str | None, force: bool) -> list[s
     if not _has_our_stages(pipeline) or (force and layout.is_first_release()):
         wanted[PIPELINE] = _pipeline_text(pipeline and pipeline.get("artifacts"))
         # `cupl publish` writes a dvc.yaml that only lists artifacts.
-        foreign |= (
-            {PIPELINE: _ANOTHER} if pipeline is None or pipeline.keys() - {"artifacts"} else {}
-        )
+        if pipeline is None or pipeline.keys() - {"artifacts"}:
+            foreign[PIPELINE] = _ANOTHER
     if not _has_jobs(params):
+        if PARAMS.exists() and PARAMS.stat().st_size:
+            foreign[PARAMS] = _ANOTHER
+        if paper:
+            wanted[_FLOWER_NAMES] = files.read_text(TEMPLATES / _FLOWER_NAMES)
         wanted[PARAMS] = _params_text(paper, llm)
-        wanted |= {_FLOWER_NAMES: files.read_text(TEMPLATES / _FLOWER_NAMES)} if paper else {}
-        foreign |= {} if params == {} and not _has_text(PARAMS) else {PARAMS: _ANOTHER}
         params = files.parse_yaml(wanted[PARAMS], PARAMS)
     foreign |= _foreign([*map(str, params["jobs"]), *map(str, params.get("refine") or ())], wanted)
     if foreign and not force:
@@ -128,18 +140,7 @@ def _init_here(shown: Path, paper: bool, llm: str | None, force: bool) -> list[s
     for path, text in wanted.items():
         files.write(path, text)
         done.append(f"Wrote {path}")
-    if paper and PARAMS in wanted:
-        absent = {
-            j["dataset"]: j["dataset_root"] for j in params["jobs"].values() if j.get("optional")
-        }
-        done += [
-            f"{name} is skipped until you put its images in {to}" for name, to in absent.items()
-        ]
-    return done + _add_git_lines()
-
-
-def _has_text(path: Path) -> bool:
-    return path.exists() and path.stat().st_size > 0
+    return [*done, *_add_git_lines(), *(_absent_datasets(params) if PARAMS in wanted else ())]
 
 
 def init(

@@ -16,7 +16,7 @@ def _key(state: str) -> bytes:
 
 
 def put(bank: Bank) -> None:
-    if bank.provenance.job and store.maker(bank) == "generate":
+    if bank.provenance.job and store.maker(bank) == "generate" and not bank.provenance.edited:
         Store(_NAME).put([(_key(bank.provenance.job), store.dumps(bank).encode())])
 
 

@@ -42,7 +42,7 @@ def _note_newer_version(job: Job, states: States) -> None:
 def check_inputs() -> None:
     jobs, states = read_jobs(), States()
     everything = list(jobs.values())
-    ignore_images(everything, everything)
+    ignore_images(everything, everything, states)
     outs.guard(jobs)
     outs.remove_leftovers(jobs)
     notes.write_notes(jobs, states)
@@ -80,7 +80,7 @@ def score_banks(name: str) -> list[Result]:
     ahead.encode_small_banks(job, jobs)
     results = evaluate([job.data], list(job.banks.values()), folder, job.models, job.scoring)
     metrics.write_metrics(job, results)
-    ignore_images([job], list(jobs.values()))  # It may have downloaded them just now.
+    ignore_images([job], list(jobs.values()), States())  # It may have just downloaded them.
     return [] if job.scoring.quiet else results
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from cupl_plugin import DEFAULT_MODEL, DEFAULT_PRETRAINED
-from cupl_plugin.cache import file_keys, files_under, key_of
-from cupl_plugin.datasets import Dataset, local_paths, open_dataset
-from cupl_plugin.project.jobs import Job, Refinement
+from cupl_plugin.cache import content_key, file_keys, files_under, key_of
+from cupl_plugin.datasets import Dataset, open_dataset
+from cupl_plugin.project.jobs import Job, Refinement, places_of
 from cupl_plugin.recipes import load_recipe
 from cupl_plugin.settings import ClipSpec, DatasetSpec, deciding
 from prompt_bank import files
@@ -42,33 +42,41 @@ def _chosen_model(clip: ClipSpec) -> dict[str, Any]:
     return {s.key: value for s, value in deciding(clip).items() if value != usual.get(s.key)}
 
 
-def _data_state(path: str) -> str:
-    paths = files_under(path) if os.path.isdir(path) else [path]
-    states = []
-    for file, key in zip(paths, file_keys(paths), strict=True):
-        if file.lower().endswith(_TEXT_SUFFIXES) and len(key) > 0 and _is_small(file):
-            key = key_of(Path(file).read_bytes().replace(b"\r\n", b"\n").hex())
-        states.append((file.removeprefix(path).replace(os.sep, "/").lstrip("/"), key.hex()))
-    return key_of(states).hex()
+def _file_state(path: str, key: bytes) -> bytes:
+    """git may have given a class list or a manifest other line ends."""
+    if key and path.lower().endswith(_TEXT_SUFFIXES) and os.path.getsize(path) <= files.MAX_BYTES:
+        return content_key(Path(path).read_bytes().replace(b"\r\n", b"\n"))
+    return key
 
 
-def _is_small(file: str) -> bool:
-    return os.path.getsize(file) <= files.MAX_BYTES // 4
+def _content(*places: str) -> str:
+    """A hash of these files, and of the names and files below these folders."""
+    listed = [
+        (path, path.removeprefix(place).replace(os.sep, "/").lstrip("/"))
+        for place in places
+        for path in (files_under(place) if os.path.isdir(place) else [place])
+    ]
+    keys = file_keys([path for path, _ in listed])
+    states = (
+        key if "/" in name else _file_state(path, key)
+        for (path, name), key in zip(listed, keys, strict=True)
+    )
+    return key_of([name for _, name in listed], content_key(b"".join(states)).hex()).hex()
 
 
 class States:
     """Reads each dataset and model once, however many jobs name it."""
 
     def __init__(self) -> None:
-        self.content, self.dataset = cache(_data_state), cache(open_dataset)
-        self.images, self.method = cache(self._images), cache(method_of)
+        self.content, self.dataset = cache(_content), cache(open_dataset)
+        self.paths, self.method = cache(places_of), cache(method_of)
 
-    def _images(self, spec: DatasetSpec) -> list[str]:
-        return [self.content(path) for path in local_paths(spec) if os.path.exists(path)]
+    def images(self, spec: DatasetSpec) -> str:
+        return self.content(*self.paths(spec))
 
     def local_dataset(self, spec: DatasetSpec) -> Dataset | None:
         """A remote dataset is not watched: that would take the network on every run."""
-        return self.dataset(spec) if any(map(os.path.exists, local_paths(spec))) else None
+        return self.dataset(spec) if self.paths(spec) else None
 
     def settings(self, group: object, without: Collection[str] = ()) -> dict[str, Any]:
         """The settings that decide anything, each with the content of what it names here."""
