@@ -28,8 +28,8 @@ def test_a_flat_folder_and_names_give_a_csv_that_reads_back(tiny, monkeypatch):
     Path("photos").mkdir()
     for n, name in enumerate(["=1+1", "a, b", "é", *"bcdefgh"]):
         picture(n).save(f"photos/{name}.png")
-    Path("names.txt").write_text("=cat\n@dog\n")
-    printed = cupl("classify photos --classes names.txt --output out/labels.csv", tiny)
+    Path("names.json").write_text('["=cat", "@dog"]')
+    printed = cupl("classify photos --classes names.json --output out/labels.csv", tiny)
     rows = rows_of("out/labels.csv")
     assert list(rows[0]) == ["image", "label", "probability", "status", "runner_up"]
     assert len(rows) == 10 and all(Path("out", row["image"]).is_file() for row in rows)

@@ -43,7 +43,7 @@ def test_onnx_needs_no_torch(animals, tiny, tiny_dir, kind):
         flags = fitted_bank(f"local-dir:{tiny_dir}", familiar=sorted(animals.glob("dog/*")))
     command = cupl(f"export {flags} --format onnx --output out")
     imports = check_example(command, f"--bank {flags}", "-X", "importtime")
-    assert "onnxruntime" in imports and not re.search(r"\| +(torch\.nn|cupl_plugin)", imports)
+    assert "onnxruntime" in imports and not re.search(r"\| +(torch|cupl_plugin)", imports)
 
 
 def test_a_hierarchy_is_never_flattened_silently(animals, tiny):

@@ -5,7 +5,6 @@ Whatever is slow to import is imported inside the command that needs it.
 
 import atexit
 import gc
-import importlib
 import io
 import logging
 import os
@@ -16,10 +15,19 @@ from typing import Any
 import click
 
 from cupl_plugin import __version__, progress
-from cupl_plugin.cli import printing
-
-_MODULES = ("banks", "registry", "classes", "generate", "refine", "evaluate", "classify")
-_MODULES_LAST = ("export", "report", "project")
+from cupl_plugin.cli import (
+    banks,
+    classes,
+    classify,
+    evaluate,
+    export,
+    generate,
+    printing,
+    project,
+    refine,
+    registry,
+    report,
+)
 
 
 class _Program(click.Group):
@@ -65,11 +73,17 @@ def main() -> None:
     printing.show_notes()
 
 
-for name in (*_MODULES, *_MODULES_LAST):
-    try:  # TEMPORARY, while the modules land
-        module = importlib.import_module(f"cupl_plugin.cli.{name}")
-    except Exception as error:
-        print(f"(cli/{name}.py is not ready: {error!r})", file=sys.stderr)
-        continue
+for module in (
+    banks,
+    classes,
+    classify,
+    evaluate,
+    export,
+    generate,
+    project,
+    refine,
+    registry,
+    report,
+):
     for command in module.commands.commands.values():
         main.add_command(command)

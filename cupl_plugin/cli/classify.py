@@ -88,15 +88,16 @@ def classify(
     from cupl_plugin.classifier import labels_file, run
     from cupl_plugin.classifier.choice import chosen_row
     from cupl_plugin.classifier.model import Classifier
-    from cupl_plugin.datasets import local_paths, naming
+    from cupl_plugin.datasets import local_paths
     from prompt_bank import load
+    from prompt_bank.names import summary
 
     loaded, total = load(bank) if bank else None, run.count_images(paths)
     if output:
         labels_file.claim(output, [*paths, bank, listed.classes, *local_paths(data)], force)
     prompts = chosen_row(loaded, listed.classes, row, data, listed.column)
     if listed.classes:
-        progress.note(f"Choosing among {naming.summary([c.name for c in prompts.classes])}")
+        progress.note(f"Choosing among {summary([c.name for c in prompts.classes])}")
     printing.lines(run.what_it_saw(loaded), err=True)
     classifier = Classifier.of(prompts, clip, row, data.language)
     labels = run.label_files(classifier, paths, top, explain, how.skip_unreadable)

@@ -48,7 +48,7 @@ def eval_(
     from cupl_plugin.evaluate.run import evaluate
 
     printing.show_notes(err=as_json, quiet=how.quiet)
-    names, languages = expand_names(several["dataset"]), several["language"]
+    names, languages = expand_names(several["dataset"], data), several["language"]
     datasets = [replace(data, name=name, language=code) for name in names for code in languages]
     pairs = expand_models(
         several["model"] or [""], several["pretrained"] or [""], several["pretrained_model"]

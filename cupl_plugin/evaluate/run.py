@@ -68,13 +68,13 @@ class _Scoring:
     def _identity(self, images: Images) -> Run:
         dataset, identity = self.plan.dataset, self.encoder.identity
         # A custom template file may give each class sentences of its own.
-        templates = dataset.standard_sentences() if self.plan.spec.custom_template_file else None
+        templates = dataset.sentences or dataset.templates
         return Run(
             dataset=dataset.name,
             split=dataset.split,
             language=self.plan.spec.language,
             images_digest=key_of(images.digest, dataset.classes).hex(),
-            templates_digest=key_of(templates or dataset.templates).hex(),
+            templates_digest=key_of(templates).hex(),
             precision=self.encoder.precision,
             preprocessing=key_of(images.decoder, identity.fingerprint).hex()[:16],
             **identity.public(),
