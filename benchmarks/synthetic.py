@@ -7,10 +7,10 @@ mean nothing.
 import io
 import os
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
+from made_up import CUPL_PROMPTS
 from PIL import Image
 
 from cupl_plugin import stock
@@ -18,11 +18,9 @@ from cupl_plugin.cache import Store
 from cupl_plugin.classifier.rules import unit
 from cupl_plugin.datasets import DatasetSpec, open_dataset
 from cupl_plugin.encode.encoder import Encoder
-from cupl_plugin.encode.identity import ClipSpec
+from cupl_plugin.settings import ClipSpec
 from prompt_bank.importers import import_bank
 from prompt_bank.matching import match
-
-CUPL_PROMPTS = Path(find_spec("clip_benchmark").origin).with_name("datasets") / "cupl_prompts.json"
 
 
 def build(folder, count):

@@ -93,14 +93,16 @@ class Store:
             raise
         return database
 
-    def _recover(self, error: Exception) -> None:
+    def _recover(self, error: Exception) -> bool:
+        """Whether the file was damaged, and has been removed."""
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if not isinstance(error, OSError) and code not in _NOT_DAMAGE:
             with suppress(OSError):
                 for path in _database_files(self.path):
                     path.unlink(missing_ok=True)
-                return
+                return True
         _warn_once(f"going on without the cache {self.path}: {error}")
+        return False
 
     def get(self, keys: Sequence[bytes]) -> Iterator[tuple[int, bytes]]:
         """The position and value of each key that is stored."""
@@ -118,19 +120,22 @@ class Store:
         except _TROUBLE as error:
             self._recover(error)
 
+    def _insert(self, rows: list[tuple[bytes, bytes, int]]) -> None:
+        with closing(self._connect()) as database, database:
+            # Not executemany, which waits for Python's lock after each row.
+            for start in range(0, len(rows), _KEYS_PER_QUERY):
+                some = rows[start : start + _KEYS_PER_QUERY]
+                query = f"REPLACE INTO entries VALUES {','.join(['(?,?,?)'] * len(some))}"
+                database.execute(query, list(chain.from_iterable(some)))
+
     def put(self, entries: Iterable[tuple[bytes, bytes]]) -> None:
         rows = [(key, value, _crc(key, value)) for key, value in entries]
-        if not rows:
-            return
-        try:
-            with closing(self._connect()) as database, database:
-                # Not executemany, which waits for Python's lock after each row.
-                for start in range(0, len(rows), _KEYS_PER_QUERY):
-                    some = rows[start : start + _KEYS_PER_QUERY]
-                    query = f"REPLACE INTO entries VALUES {','.join(['(?,?,?)'] * len(some))}"
-                    database.execute(query, list(chain.from_iterable(some)))
-        except _TROUBLE as error:
-            self._recover(error)
+        for _attempt in range(2 if rows else 0):
+            try:
+                return self._insert(rows)
+            except _TROUBLE as error:
+                if not self._recover(error):
+                    return
 
     def through(self, keys: Sequence[bytes], compute: Callable[[int], bytes]) -> list[bytes]:
         """A value for each key; `compute` makes the missing ones from their positions."""

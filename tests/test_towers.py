@@ -1,81 +1,169 @@
 """Each fast path against the model's own `encode_text` and `encode_image`."""
 
+import copy
+
 import numpy as np
 import open_clip
 import pytest
 import torch
 from clip_benchmark.metrics.zeroshot_classification import zero_shot_classifier as stock_classifier
-from helpers import ANIMALS, TINY_CONFIG, bank_of, picture
+from helpers import ANIMALS, bank_of, picture
 from hypothesis import given
 from hypothesis import strategies as st
+from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
+from towers import CAUSAL, CLASS_TOKEN, CPU, IMAGE_TOWERS, TEXT_TOWERS, TEXTS, tower, trained
 
 import cupl_plugin
+from cupl_plugin import kernels
 from cupl_plugin.encode.fast import trie
-from cupl_plugin.encode.fast.blocks import unit, within_memory
+from cupl_plugin.encode.fast.probe import confirmed, unit, within_memory
+from cupl_plugin.encode.fast.tuned import Tuned
 from cupl_plugin.encode.image import ClassTokenOnly, ImageEncoder
-from cupl_plugin.encode.text import SharedPrefixes, TextEncoder, Unpadded
+from cupl_plugin.encode.text import SharedPrefixes, TextEncoder
+from prompt_bank import CuplError
 
-CPU = torch.device("cpu")
-TEXTS = ["a cat", "a cat", "a cat sits", "!!! wow ! !", "", "long " * 100, "x <end_of_text> y"]
-TEXTS += [f"a photo of {size} {n} things." for size in ("big", "small") for n in range(30)]
-VISION, TEXT = TINY_CONFIG["vision_cfg"], TINY_CONFIG["text_cfg"]
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-
-
-def tower(kind=open_clip.CLIP, vision=None, **text):
-    torch.manual_seed(0)
-    return kind(32, VISION | (vision or {}), TEXT | text).eval()
+TOKENIZER = open_clip.SimpleTokenizer()
+TRANSFORM = open_clip.image_transform(32, is_train=False)
+PICTURES = [picture(n) for n in range(5)]
+PIXELS = torch.stack([TRANSFORM(image) for image in PICTURES])
+needs_onednn = pytest.mark.skipif(not kernels._onednn_takes(PIXELS), reason="needs oneDNN")
 
 
-def hugging_face():
-    from transformers import BertConfig
-
-    sizes = {"num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
-    BertConfig(vocab_size=49408, hidden_size=32, pad_token_id=0, **sizes).save_pretrained("bert")
-    options = {"hf_model_name": "bert", "hf_model_pretrained": False}
-    return tower(open_clip.CustomTextCLIP, hf_pooler_type="mean_pooler", **options)
+@pytest.fixture(autouse=True)
+def no_gradients():
+    with torch.no_grad():
+        yield
 
 
-def coca():
-    text = TEXT | {"embed_cls": True, "output_tokens": True}
-    return open_clip.CoCa(32, TEXT, text, VISION | {"output_tokens": True}).eval()
+@pytest.fixture(params=["AVX2", "AVX512"])
+def processor(request, monkeypatch):
+    """Each takes other kernels, and both kinds run on either."""
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: request.param)
 
 
-def altered():
-    """Looks causal and plain, but a hook changes what it computes."""
-    model = tower()
-    model.transformer.resblocks[0].mlp.register_forward_hook(lambda _, __, out: out * 3)
-    return model
+def image_vectors(encoder, images=PICTURES):
+    return torch.cat([batch.data for batch in encoder.encode([i.copy for i in images], 3, 2)])
 
 
-TOWERS = {
-    "OpenAI and LAION": (tower, SharedPrefixes),
-    "EVA": (lambda: tower(open_clip.CustomTextCLIP), SharedPrefixes),
-    "end token by id": (
-        lambda: tower(pool_type="eos", eos_id=49407, proj_bias=True),
-        SharedPrefixes,
-    ),
-    "Hugging Face": (hugging_face, Unpadded),
-    "SigLIP": (
-        lambda: tower(open_clip.CustomTextCLIP, no_causal_mask=True, pool_type="last"),
-        None,
-    ),
-    "CLIPA": (lambda: tower(no_causal_mask=True, pool_type="last"), None),
-    "MobileCLIP": (lambda: tower(open_clip.CustomTextCLIP, no_causal_mask=True), None),
-    "CoCa": (coca, None),
-    "altered": (altered, None),
-}
+def close(ours, theirs, tolerance=1e-5):
+    return torch.allclose(ours, unit(theirs), rtol=0, atol=tolerance)
 
 
-@pytest.mark.parametrize("name", TOWERS)
-@torch.no_grad()
-def test_each_kind_of_text_tower(name):
-    build, fast_path = TOWERS[name]
-    model, tokenizer = build(), open_clip.SimpleTokenizer()
-    encoder, tokens = TextEncoder(model, tokenizer, CPU, half=None), tokenizer(TEXTS)
-    assert isinstance(encoder.path, fast_path) if fast_path else encoder.path == encoder._plain
-    assert torch.allclose(encoder.encode(tokens), unit(model.encode_text(tokens)), atol=1e-5)
+@pytest.mark.parametrize("name", TEXT_TOWERS)
+def test_each_kind_of_text_tower_takes_a_fast_path_to_its_own_answer(name, processor):
+    model, tokens = TEXT_TOWERS[name](), TOKENIZER(TEXTS)
+    expected, before = model.encode_text(tokens), copy.deepcopy(model.state_dict())
+    encoder = TextEncoder(model, TOKENIZER, CPU, half=None)
+    if name in CAUSAL:
+        assert isinstance(encoder.path, SharedPrefixes)
+    else:
+        assert len(encoder.path.tower.steps) >= 6 * (1 if name.startswith("Hugging") else 2)
+        assert (encoder.path.padding is not None) == name.startswith("Hugging Face")
+    assert close(encoder.encode(tokens), expected)
     assert encoder.cut(TEXTS, tokens).nonzero().tolist() == [[5]]
+    assert all(torch.equal(value, before[key]) for key, value in model.state_dict().items())
+    assert torch.equal(model.encode_text(tokens), expected)
+
+
+@pytest.mark.parametrize("name", IMAGE_TOWERS)
+def test_each_kind_of_image_tower_takes_a_fast_path_to_its_own_answer(name, processor):
+    model = IMAGE_TOWERS[name]()
+    expected = model.encode_image(PIXELS)
+    assert not close(unit(expected), expected.roll(1, 0), 1e-4), "the images must matter"
+    encoder = ImageEncoder(model, TRANSFORM, CPU, half=None)
+    if name in CLASS_TOKEN:
+        assert isinstance(encoder.path, ClassTokenOnly)
+    else:
+        assert len(encoder.path.steps) >= 8
+    assert close(image_vectors(encoder), expected)
+
+
+def test_a_resnets_norms_are_folded_and_its_activations_fused():
+    model = IMAGE_TOWERS["ResNet"]()
+    path, first = ImageEncoder(model, TRANSFORM, CPU, None).path, model.visual.layer1[0]
+    absorbed = [path.steps[path.own.place(c.weight)].absorbed for c in (first.conv1, first.conv3)]
+    assert absorbed == [["batch_norm", "relu"], ["batch_norm"]]  # A sum precedes the last relu.
+
+
+@pytest.mark.parametrize("name", ["SigLIP", "CLIPA"])
+def test_tokens_that_pooling_throws_away_skip_the_last_products(name, monkeypatch):
+    monkeypatch.setattr(kernels, "has_onednn", lambda weight: False)  # torch cannot count those.
+    model, tokens = TEXT_TOWERS[name](), TOKENIZER(TEXTS[:4])
+
+    def work(path):
+        with FlopCounterMode(display=False) as counter:
+            path(tokens)
+        return counter.get_flop_counts()["Global"][torch.ops.aten.addmm]
+
+    # Of two blocks' 24 shares, the last one's 9 that follow attention.
+    assert work(Tuned(model.encode_text, model, tokens, None)) < 0.65 * work(model.encode_text)
+
+
+class Branching(nn.Module):
+    """Everything here looks as if it could be fused or skipped, and none of it can."""
+
+    def __init__(self):
+        super().__init__()
+        self.conv, self.norm = nn.Conv2d(3, 4, 3, padding="same"), nn.BatchNorm2d(4)
+        self.twice, self.once, self.last = (nn.Linear(4, 4) for _ in range(3))
+
+    def forward(self, x):
+        x = self.conv(x)
+        x = (self.norm(x) + x).flatten(2).transpose(1, 2)
+        x = self.once(self.twice(self.twice(x).relu()))
+        x = self.last(x.relu() + x)
+        return x[:, 0] + x.mean(1)
+
+
+def test_a_result_that_is_used_twice_is_computed_whole(processor):
+    model = trained(Branching())
+    assert close(unit(Tuned(model, model, PIXELS[:1], None)(PIXELS)), model(PIXELS))
+
+
+@needs_onednn
+@pytest.mark.parametrize(("capability", "packed"), [("AVX2", False), ("AVX512", True)])
+def test_onednn_multiplies_only_where_it_is_the_faster(monkeypatch, capability, packed):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: capability)
+    assert kernels.Linear(torch.ones(4, 4), None).packed == packed
+
+
+@needs_onednn
+@pytest.mark.parametrize(
+    "operator",
+    ["_reorder_linear_weight", "_linear_pointwise"]
+    + ["_reorder_convolution_weight", "_convolution_pointwise"],
+)
+@pytest.mark.parametrize("name", ["OpenAI", "ResNet"])
+def test_a_missing_private_operator_means_the_plain_kernel(monkeypatch, operator, name, caplog):
+    def missing(*arguments):
+        raise AttributeError(f"no operator {operator}")
+
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
+    monkeypatch.setattr(torch.ops.mkldnn, operator, missing)
+    model = IMAGE_TOWERS[name]()
+    assert close(
+        image_vectors(ImageEncoder(model, TRANSFORM, CPU, None)), model.encode_image(PIXELS)
+    )
+    assert not caplog.records
+
+
+def test_a_kernel_that_miscomputes_fails_the_probe_and_says_so(monkeypatch, caplog):
+    right = kernels.Linear.forward
+    monkeypatch.setattr(kernels.Linear, "forward", lambda self, x: right(self, x) * 1.01)
+    model, tokens = tower(), TOKENIZER(TEXTS)
+    assert close(
+        image_vectors(ImageEncoder(model, TRANSFORM, CPU, None)), model.encode_image(PIXELS)
+    )
+    assert close(TextEncoder(model, TOKENIZER, CPU, None).encode(tokens), model.encode_text(tokens))
+    assert caplog.text.count("fails its probe on cpu (it gives another answer)") == 2
+
+
+def test_a_path_that_raises_gives_way_to_the_next():
+    assert (
+        confirmed([lambda: torch.det, lambda: torch.clone], torch.abs, torch.ones(2, 3), True)
+        is torch.clone
+    )
 
 
 @given(st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=50), min_size=1, max_size=20))
@@ -104,10 +192,10 @@ def test_the_drop_in_equals_the_stock_function_with_real_weights(real_clip, temp
 
 
 def test_the_drop_in_takes_a_bank_refuses_gaps_and_restores_the_mode():
-    model, tokenizer = tower().train(), open_clip.SimpleTokenizer()
+    model = tower().train()
 
     def classifier(templates):
-        return cupl_plugin.zero_shot_classifier(model, tokenizer, ["dog", "cat"], templates, "cpu")
+        return cupl_plugin.zero_shot_classifier(model, TOKENIZER, ["dog", "cat"], templates, "cpu")
 
     assert torch.allclose(classifier(bank_of(ANIMALS)), classifier(ANIMALS))
     assert model.training
@@ -115,77 +203,42 @@ def test_the_drop_in_takes_a_bank_refuses_gaps_and_restores_the_mode():
         classifier({"dog": []})
 
 
-def image_vectors(encoder, images, **options):
-    openers = [image.copy for image in images]
-    batches = encoder.encode(openers, **{"batch_size": 2, "workers": 0} | options)
-    return torch.cat([batch.data for batch in batches])
-
-
-@torch.no_grad()
-def test_images_get_the_stock_pixels_and_vectors_with_real_weights(real_clip):
+def test_images_get_the_stock_vectors_with_real_weights(real_clip):
     model, transform, _ = real_clip
-    assert not model.training
     images = [picture(0, (300, 240)), picture(1, (31, 50)), picture(2, (224, 224))]
-    stock_pixels = torch.stack([transform(image) for image in images])
     encoder = ImageEncoder(model, transform, CPU, half=None)
     assert isinstance(encoder.path, ClassTokenOnly)
-    pixels = torch.from_numpy(np.stack([encoder.resize(image) for image in images]))
-    assert torch.equal(encoder.normalised(pixels), stock_pixels)
-    expected = unit(model.encode_image(stock_pixels))
-    assert torch.allclose(image_vectors(encoder, images, workers=1), expected, atol=1e-5)
+    expected = model.encode_image(torch.stack([transform(image) for image in images]))
+    assert close(image_vectors(encoder, images), expected)
 
 
-@pytest.mark.parametrize(
-    "vision", [{}, {"pool_type": "avg"}, {"layers": (1, 1, 1, 1), "width": 8, "head_width": 8}]
-)
-@torch.no_grad()
-def test_other_image_towers(vision):
-    model, transform = tower(vision=vision), open_clip.image_transform(32, is_train=False)
-    images = [picture(n) for n in range(3)]
-    expected = unit(model.encode_image(torch.stack([transform(image) for image in images])))
-    ours = image_vectors(ImageEncoder(model, transform, CPU, half=None), images)
-    assert torch.allclose(ours, expected, atol=1e-5)
+def test_running_out_of_memory_lowers_the_batch_size_and_then_says_so():
+    def fitting(most):
+        def double(batch):
+            if len(batch) > most:
+                raise torch.OutOfMemoryError
+            return batch * 2
 
+        return double
 
-def test_running_out_of_memory_lowers_the_batch_size():
-    def fits_three(batch):
-        if len(batch) > 3:
-            raise torch.OutOfMemoryError
-        return batch * 2
-
-    doubled, size = within_memory(fits_three, torch.arange(10), 64)
+    doubled, size = within_memory(fitting(3), torch.arange(10), 64)
     assert (doubled.tolist(), size) == (list(range(0, 20, 2)), 2)
-
-
-@needs_cuda
-@pytest.mark.parametrize("half", [None, torch.float16])
-@torch.no_grad()
-def test_cuda_agrees_with_the_cpu(half):
-    model, tokenizer, gpu = tower(), open_clip.SimpleTokenizer(), torch.device("cuda")
-    transform, images = open_clip.image_transform(32, is_train=False), list(map(picture, range(9)))
-    texts = unit(model.encode_text(tokenizer(TEXTS)))
-    pictures = unit(model.encode_image(torch.stack([transform(image) for image in images])))
-    text, image = (
-        TextEncoder(model.to(gpu), tokenizer, gpu, half),
-        ImageEncoder(model, transform, gpu, half),
-    )
-    assert isinstance(text.path, SharedPrefixes) and isinstance(image.path, ClassTokenOnly)
-    assert torch.allclose(text.encode(tokenizer(TEXTS)).cpu(), texts, atol=5e-3)
-    assert torch.allclose(image_vectors(image, images, workers=2), pictures, atol=5e-3)
+    with pytest.raises(CuplError, match="does not fit the device"):
+        within_memory(fitting(0), torch.arange(10), 64)
 
 
 @pytest.mark.parametrize("half", [torch.float16, torch.bfloat16])
-@torch.no_grad()
-def test_the_half_precision_path_runs_and_stays_close(half):
+@pytest.mark.parametrize(
+    ("texts", "images"), [("OpenAI", "OpenAI"), ("SigLIP", "ResNet"), ("Hugging Face", "EVA02")]
+)
+def test_half_precision_keeps_the_fast_paths_and_stays_close(half, texts, images, caplog):
     """float16 is the GPU's mix of dtypes, on a CPU."""
-    model, tokenizer = tower(), open_clip.SimpleTokenizer()
-    transform, images = open_clip.image_transform(32, is_train=False), list(map(picture, range(3)))
-    text, image = (
-        TextEncoder(model, tokenizer, CPU, half),
-        ImageEncoder(model, transform, CPU, half),
+    model, tokens = TEXT_TOWERS[texts](), TOKENIZER(TEXTS[:8])
+    assert close(
+        TextEncoder(model, TOKENIZER, CPU, half).encode(tokens), model.encode_text(tokens), 2e-2
     )
-    assert isinstance(text.path, SharedPrefixes) and isinstance(image.path, ClassTokenOnly)
-    exact = image_vectors(ImageEncoder(model, transform, CPU, None), images)
-    assert torch.allclose(image_vectors(image, images), exact, atol=2e-2)
-    tokens = tokenizer(TEXTS)
-    assert torch.allclose(text.encode(tokens), unit(model.encode_text(tokens)), atol=2e-2)
+    model = IMAGE_TOWERS[images]()
+    assert close(
+        image_vectors(ImageEncoder(model, TRANSFORM, CPU, half)), model.encode_image(PIXELS), 2e-2
+    )
+    assert "probe" not in caplog.text

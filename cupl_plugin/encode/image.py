@@ -19,7 +19,7 @@ from cupl_plugin.kernels import Linear
 
 # On a CPU, a batch that stays in the processor's cache.
 _CPU_VALUES = 1600 * 768
-_CPU_IMAGES = 4, 32
+_CPU_IMAGES = 4, 16
 _GPU_IMAGES = 256
 _MAX_THREADS = 16
 

@@ -154,8 +154,12 @@ def load_tokenizer(name: str) -> Any:
 
 
 def splits_at_spaces(tokenizer: Any) -> bool:
-    """Whether a sentence's tokens are those of its words, cut at the context length."""
-    return type(tokenizer) is open_clip.SimpleTokenizer and tokenizer.reduction_fn is None
+    """Whether a sentence's tokens are those of its lowered words, cut at the context length."""
+    return (
+        type(tokenizer) is open_clip.SimpleTokenizer
+        and tokenizer.reduction_fn is None
+        and tokenizer.clean_fn is open_clip.tokenizer.get_clean_fn("lower")
+    )
 
 
 def is_quick_gelu(activation: nn.Module) -> bool:

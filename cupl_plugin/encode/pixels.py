@@ -1,10 +1,9 @@
 """Images to the stock transform's pixels, decoded in threads: they need no shared memory."""
 
 import re
-import time
 from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +19,7 @@ from prompt_bank import CuplError
 
 _MAX_ASPECT = 100  # The stock resize enlarges all of a thin image before it crops the middle.
 _IMAGES_A_TASK = 8
-_BATCHES_AHEAD = 2
+_IMAGES_A_THREAD = 32  # In one turn.
 _QUOTED_PATH = re.compile(r""":? ?(['"])([A-Za-z]:)?[/\\].*\1""")
 
 
@@ -80,29 +79,28 @@ class Pixels:
     ) -> Iterator[Batch]:
         """With `overlap`, threads decode while the caller works on the last batch.
 
-        They also do once decoding proves the slower part. Until then the two take turns, each on
-        every core: a model's threads wait for each other, so one that shares a core holds up all.
+        Without it the two take turns, each on every core. That is faster on a CPU, where a model's
+        threads wait for each other, and one that shares its core holds up all.
         """
         waiting = deque(range(len(openers))[n : n + size] for n in range(0, len(openers), size))
         if not threads or len(openers) == 1:
             yield from (_batch(rows, self._read(openers, rows)) for rows in waiting)
             return
         started: deque[tuple[range, list[Future[Any]]]] = deque()
-        step, lead = min(_IMAGES_A_TASK, -(-size // (4 * threads))), 0.0
+        at_once = max(_IMAGES_A_THREAD * threads // size, 1) + 2 * overlap
+        step = min(max(size // (4 * threads), 1), _IMAGES_A_TASK)
         pool = ThreadPoolExecutor(threads, "cupl-decode")
         try:
             while waiting or started:
-                begun = time.perf_counter()
-                while waiting and len(started) <= _BATCHES_AHEAD * overlap:
-                    rows = waiting.popleft()
-                    parts = (rows[n : n + step] for n in range(0, len(rows), step))
-                    started.append((rows, [pool.submit(self._read, openers, p) for p in parts]))
+                if overlap or not started:
+                    while waiting and len(started) < at_once:
+                        rows = waiting.popleft()
+                        parts = (rows[n : n + step] for n in range(0, len(rows), step))
+                        started.append((rows, [pool.submit(self._read, openers, p) for p in parts]))
+                if not overlap:
+                    wait([task for _, tasks in started for task in tasks])
                 rows, tasks = started.popleft()
-                batch = _batch(rows, [found for task in tasks for found in task.result()])
-                decoded = time.perf_counter()
-                yield batch
-                lead += (decoded - begun) - (time.perf_counter() - decoded)
-                overlap |= lead > 0
+                yield _batch(rows, [found for task in tasks for found in task.result()])
         finally:
             pool.shutdown(cancel_futures=True)
 

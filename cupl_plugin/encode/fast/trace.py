@@ -1,6 +1,6 @@
 """The torch calls that a tower makes in one pass, and which of them uses which one's result."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -42,14 +42,28 @@ def _tensors(values: Iterable[Any]) -> Iterator[Tensor]:
             yield from _tensors(value)
 
 
+class Weights:
+    """A model's own tensors, and views of them."""
+
+    def __init__(self, model: torch.nn.Module) -> None:
+        storages = [t.untyped_storage() for t in (*model.parameters(), *model.buffers())]
+        self.storages = {id(storage): storage for storage in storages}
+
+    def place(self, value: Any) -> Hashable:
+        """The same for the same numbers on every pass; None for anything else."""
+        if not isinstance(value, Tensor) or id(value.untyped_storage()) not in self.storages:
+            return None
+        return id(value.untyped_storage()), value.storage_offset(), value.shape, value.stride()
+
+
 class _Recorder(TorchFunctionMode):
-    def __init__(self, own: set[int]) -> None:
+    def __init__(self, own: Weights) -> None:
         super().__init__()
         self.own, self.makers = own, WeakIdKeyDictionary()
         self.calls: list[Call] = []
 
     def _kept(self, value: Any) -> Any:
-        computed = isinstance(value, Tensor) and id(value) not in self.own
+        computed = isinstance(value, Tensor) and not self.own.place(value)
         return Value(value.shape) if computed else value
 
     def __torch_function__(
@@ -70,8 +84,7 @@ class _Recorder(TorchFunctionMode):
         return result
 
 
-def trace(plain: Path, model: torch.nn.Module, example: Tensor) -> list[Call]:
-    own = {id(tensor) for tensor in (*model.parameters(), *model.buffers())}
+def trace(plain: Path, own: Weights, example: Tensor) -> list[Call]:
     with _Recorder(own) as recorder:
         plain(example).clone()  # So that the output has a user too.
     return recorder.calls

@@ -5,7 +5,7 @@ activation to fuse, or a pooling that keeps one token and makes the others' prod
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 import torch
@@ -14,7 +14,7 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from cupl_plugin.encode.fast.probe import Half, Path
-from cupl_plugin.encode.fast.trace import Call, Value, trace
+from cupl_plugin.encode.fast.trace import Call, Value, Weights, trace
 from cupl_plugin.kernels import Activation, Convolution, Linear
 
 _ACTIVATIONS: dict[str, Activation] = {"gelu": "gelu", "relu": "relu", "silu": "swish"}
@@ -111,7 +111,7 @@ def _weight(args: Any, kwargs: Any) -> Any:
 class _Rerouted(TorchFunctionMode):
     """In force on one thread, for one pass."""
 
-    def __init__(self, steps: dict[int, _Step], own: set[int]) -> None:
+    def __init__(self, steps: dict[Hashable, _Step], own: Weights) -> None:
         super().__init__()
         self.steps, self.own = steps, own
         self.done: dict[int, tuple[Tensor, list[str]]] = {}
@@ -126,10 +126,11 @@ class _Rerouted(TorchFunctionMode):
                 del self.done[id(result)]
                 return self._passed_on(result, absorbed[1:])
         is_product = func is functional.linear or func is functional.conv2d
-        if not (is_product and args and (step := self.steps.get(id(_weight(args, kwargs))))):
+        step = self.steps.get(self.own.place(_weight(args, kwargs))) if is_product else None
+        if not (step and args):
             return func(*args, **kwargs)
         result, bias = step.kernel(args[0]), args[2] if len(args) > 2 else kwargs.get("bias")
-        if bias is not None and id(bias) not in self.own:
+        if bias is not None and not self.own.place(bias):
             result += bias
         return self._passed_on(result, step.absorbed)
 
@@ -141,15 +142,15 @@ class _Rerouted(TorchFunctionMode):
 
 class Tuned:
     def __init__(self, plain: Path, model: torch.nn.Module, example: Tensor, half: Half) -> None:
-        self.plain, calls = plain, trace(plain, model, example)
-        self.own = {id(tensor) for tensor in (*model.parameters(), *model.buffers())}
+        self.plain, self.own = plain, Weights(model)
+        calls = trace(plain, self.own, example)
         picked = _picked_tokens(calls)
         products = [call for call in calls if call.name in ("linear", "conv2d")]
-        weights = [id(_weight(call.args, call.kwargs)) for call in products]
+        weights = [self.own.place(_weight(call.args, call.kwargs)) for call in products]
         uses = Counter(weights)  # Steps are found by their weight, so it must mean one call.
-        self.steps: dict[int, _Step] = {}
+        self.steps: dict[Hashable, _Step] = {}
         for call, weight in zip(products, weights, strict=True):
-            if weight in self.own and uses[weight] == 1:
+            if weight and uses[weight] == 1:
                 token, is_linear = picked.get(call), call.name == "linear"
                 if step := _linear(call, half, token) if is_linear else _convolution(call, half):
                     self.steps[weight] = step

@@ -1,5 +1,6 @@
-"""CLIP's tokenizer a word at a time, so that each word is cleaned and split once."""
+"""CLIP's tokenizer a word at a time, so that each word is split into tokens once."""
 
+import copy
 import re
 from collections.abc import Sequence
 from functools import lru_cache
@@ -10,18 +11,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-# Printable ASCII with no HTML entity. Repairing other text depends on the words around it.
+# Printable ASCII with no HTML entity: the tokenizer's costly repairs leave it as it is.
 _PLAIN = re.compile(r"[ -%'-~]*")
 _WORDS_KEPT = 200_000
 
 
 class WordByWord:
     def __init__(self, tokenizer: Any) -> None:
-        self.tokenizer, self.word = tokenizer, lru_cache(_WORDS_KEPT)(tokenizer.encode)
+        for_clean_words = copy.copy(tokenizer)
+        for_clean_words.clean_fn = str
+        self.tokenizer, self.word = tokenizer, lru_cache(_WORDS_KEPT)(for_clean_words.encode)
 
     def _tokens(self, text: str) -> list[int]:
         if _PLAIN.fullmatch(text):
-            return list(chain.from_iterable(map(self.word, text.split())))
+            return list(chain.from_iterable(map(self.word, text.lower().split())))
         return list(self.tokenizer.encode(text))
 
     def __call__(self, texts: Sequence[str]) -> Tensor:
