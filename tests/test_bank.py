@@ -17,6 +17,8 @@ from prompt_bank.classfile import read_classes
 from prompt_bank.importers import import_bank
 from prompt_bank.matching import match
 
+SCHEMA = jsonschema.Draft202012Validator(store.schema())
+VERSION_1 = Path(__file__).with_name("stored") / "1"
 sentences = st.builds(
     Sentence,
     text=st.text(),
@@ -39,7 +41,7 @@ def test_a_bank_survives_a_round_trip_and_fits_the_schema(bank):
     text = store.dumps(bank)
     assert store.loads(text) == bank
     assert store.dumps(store.loads(text)) == text
-    jsonschema.validate(json.loads(text), store.schema())
+    SCHEMA.validate(json.loads(text))
 
 
 @given(banks)
@@ -56,9 +58,6 @@ def test_the_digest_covers_what_scores_and_nothing_else(bank):
         digests.add(other.digest)
     other.hierarchy = LevelRule(base_weight=0.1)
     assert len(digests | {other.digest}) == 6
-
-
-VERSION_1 = Path(__file__).with_name("stored") / "1"
 
 
 def test_a_bank_that_needs_nothing_new_is_written_for_the_first_release():
@@ -80,7 +79,7 @@ def test_vectors_or_labels_make_it_version_2():
     for bank in (fitted(), labelled):
         text = store.dumps(bank)
         assert json.loads(text)["format_version"] == 2 and store.loads(text) == bank
-        jsonschema.validate(json.loads(text), store.schema())
+        SCHEMA.validate(json.loads(text))
 
 
 def test_the_digest_covers_a_fit():
