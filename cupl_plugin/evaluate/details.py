@@ -110,7 +110,8 @@ class Keeper:
         return sorted(rows[np.argsort(places, kind="stable")[:count]].tolist())
 
     def _shrunk(self, rows: Sequence[int]) -> list[bytes]:
-        images, new = self.images, [row for row in rows if row not in self._jpegs]
+        images = self.images
+        new = images.in_reading_order([row for row in rows if row not in self._jpegs])
 
         def shrink(n: int) -> bytes:
             image, data = images.openers[new[n]](), io.BytesIO()

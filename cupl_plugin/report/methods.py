@@ -146,11 +146,13 @@ def _title(traits: Traits) -> str:
 
 
 def _name(own: Traits, methods: Sequence[Traits]) -> str:
-    """The recipe, with its LLM where there are several, and what its namesakes do otherwise."""
+    """The recipe, with its LLM where there are several, and the settings that tell it apart."""
+    relatives = [method for method in methods if method["recipe"] == own["recipe"]]
     namesakes = [method for method in methods if _title(method) == _title(own)]
     several = len({method["llm"] for method in methods if "llm" in method}) > 1
     always = [part for part in ("edited", "linted", *["llm"] * several) if part in own]
-    words = [own[part] for part in always] + telling(own, namesakes, always)
+    apart = telling(own, relatives, ["kind", "refined"]) + telling(own, namesakes)
+    words = dict.fromkeys([*(own[part] for part in always), *apart])
     return _title(own) + (f" ({', '.join(words)})" if words and own["kind"] != "standard" else "")
 
 

@@ -117,7 +117,7 @@ def _averaged(firsts: dict[str, Result]) -> list[str]:
 
 def _published(rows: Sequence[Row], labels: Labels, table: Table, averaged: list[str]) -> None:
     results = [row.result for row in rows if published.authors_recipe(row.result)]
-    known = {labels.column(r): scores for r in results if (scores := published.scores(r.dataset))}
+    known = {labels.column(r): own for r in results if (own := published.scores(r.dataset))}
     for n, name in enumerate(published.ROWS if known else ()):
         scores = [percent(known[c][n]) if c in known else NOTHING for c in table.columns]
         line = Line(published.MODEL, f"{name}, in the CuPL paper", scores)

@@ -64,7 +64,7 @@ function placedNames(rows, pixel, width, height) {
       taken.every(box => Math.abs(box.y - at.y) > box.tall + tall || Math.abs(box.x - at.x) > box.half + half));
     if (!place) continue;
     taken.push({...place, half, tall});
-    names.push({...place, text: plain(text), showarrow: false, font: {size: 12}, bgcolor: "#ffffffb0", borderpad: 0});
+    names.push({...place, text: plain(text), showarrow: false, font: {size: 12}, bgcolor: "#ffffffe6", borderpad: 0});
   }
   return names;
 }
