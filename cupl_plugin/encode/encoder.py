@@ -188,6 +188,7 @@ class Encoder:
         failures: list[str] = []
 
         def compute(missing: list[int]) -> Iterator[tuple[list[int], Vectors]]:
+            missing = images.in_reading_order(missing)
             openers = [images.openers[row] for row in missing]
             for batch in self.load().encode(openers, self.spec.batch_size, self.spec.num_workers):
                 failures.extend(f"{images.names[missing[n]]}: {why}" for n, why in batch.failures)

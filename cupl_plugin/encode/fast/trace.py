@@ -85,6 +85,7 @@ class _Recorder(TorchFunctionMode):
 
 
 def trace(plain: Path, own: Weights, example: Tensor) -> list[Call]:
-    with _Recorder(own) as recorder:
+    recorder = _Recorder(own)
+    with recorder:
         plain(example).clone()  # So that the output has a user too.
     return recorder.calls

@@ -77,11 +77,10 @@ def _cast(half: Half, weight: Tensor, bias: Tensor | None) -> tuple[Tensor, Tens
 
 def _linear(call: Call, half: Half, token: int | None) -> _Step:
     weight, bias = call.arguments(weight=None, bias=None).values()
-    if isinstance(bias, Value):  # Put together on each pass, so it is added after.
-        kernel, absorbed = Linear(*_cast(half, weight, None)), []
-    else:
-        activation, absorbed = _fused_activation(call)
-        kernel = Linear(*_cast(half, weight, bias), activation)
+    activation, absorbed = _fused_activation(call)
+    if not _are_fixed(bias):  # It is put together on each pass, so it is added after.
+        bias, activation, absorbed = None, "none", []
+    kernel = Linear(*_cast(half, weight, bias), activation)
     return _Step(kernel if token is None else _for_one_token(kernel, token), absorbed)
 
 
