@@ -1,38 +1,112 @@
-"""From where a fit starts, and the images' vectors and labels, to class vectors."""
+"""From the text's vectors, images and labels to class vectors."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import softmax
 
 from cupl_plugin.classifier.rules import unit
 from cupl_plugin.encode.encoder import Vectors
-from cupl_plugin.refine.examples import Numbers
+from cupl_plugin.refine.examples import UNLABELLED, Numbers
+from cupl_plugin.refine.guess import equalising_boost, guess, skew, to_shares, whitened
+from cupl_plugin.refine.linear import Linear, as_unit_vectors, regression
 from cupl_plugin.refine.text import Start
+
+_MARGIN, _LESS_LOGITS, _LESS_SHARES, _RIDGE = 8, 0.3, 3, 0.4
+_BALANCE = 0.75
+_FULL_STEP_AT_ERROR = 0.4
+# Each is a line through these points: (the x values, the y values).
+_STEP_BY_SKEW = ((0.025, 0.035, 0.045, 0.12, 0.2), (1, 0.55, 0.2, 0.06, 0))
+_STEP_BY_IMAGES_A_CLASS = ((2, 8, 12), (0, 0.6, 1))
+_TEXT_BY_SKEW = ((0.1, 0.3), (0.5, 0))
+_TEXT_BY_STEP = ((0, 0.3), (0, 1))
 
 
 class Fitted(NamedTuple):
     vectors: Vectors
-    scale: float
+    step: float  # How far it follows the guesses for the unlabelled images, from 0 to 1.
+    skew: float = 0
 
 
-def fit(start: Start, scale: float, images: Vectors, labels: Numbers, balanced: bool) -> Fitted:
-    shares = softmax(100 * images @ start.improved.T, axis=1)
-    shares[labels >= 0] = np.eye(len(start.improved))[labels[labels >= 0]]
+def _correction(images: Vectors, logits: Vectors, shares: Vectors, weights: Vectors) -> Linear:
+    """What to add to the text's logits: more for the right class, and less of the text's say."""
+    targets = to_shares(logits.copy())
+    targets *= -_LESS_SHARES
+    targets += _MARGIN * shares
+    targets -= _LESS_LOGITS * logits
+    return regression(images, targets, weights, _RIDGE)
 
-    def loss(flat):
-        raw = flat.reshape(start.improved.shape)
-        vectors = unit(raw)
-        odds = softmax(100 * images @ vectors.T, axis=1)
-        slope = 100 * (odds - shares).T @ images + 300 * (vectors - start.improved)
-        slope -= vectors * (slope * vectors).sum(1, keepdims=True)
-        value = (
-            -(shares * np.log(odds + 1e-30)).sum() + 150 * ((vectors - start.improved) ** 2).sum()
-        )
-        return value, (slope / np.linalg.norm(raw, axis=1, keepdims=True)).ravel().astype(float)
 
-    found = minimize(
-        loss, start.improved.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": 30}
+def _from_labels(images: Vectors, logits: Vectors, labels: Numbers) -> tuple[Linear, float]:
+    """A correction among the classes that have labels, and how much of it to apply."""
+    counts, rows = np.bincount(labels, minlength=logits.shape[1]), np.arange(len(labels))
+    weights, covered = (1 / counts[labels]).astype(np.float32), counts > 0
+    shares = np.zeros_like(logits)
+    shares[rows, labels] = 1
+    slopes, biases = _correction(images, logits, shares, weights)
+    among = Linear(
+        (slopes - slopes[covered].mean(0)) * covered[:, None],
+        (biases - biases[covered].mean()) * covered,
     )
-    return Fitted(unit(found.x.reshape(start.improved.shape)), scale)
+    # Where the text is mostly right, a few labels add more noise than they remove.
+    error = 1 - np.average(to_shares(logits.copy())[rows, labels], weights=weights)
+    return among, float(covered.mean() * min(1, error / _FULL_STEP_AT_ERROR) ** 2)
+
+
+@dataclass
+class Fitter:
+    """Holds what does not depend on the labels, as cross-validation fits several times."""
+
+    start: Start
+    images: Vectors
+    has_pool: bool  # Whether any image came without a label.
+    balanced: bool
+
+    @cached_property
+    def _logits(self) -> Vectors:
+        return self.images @ (self.start.sharpness * self.start.improved.T)
+
+    @cached_property
+    def _points(self) -> Vectors:
+        return whitened(self.images)
+
+    def _from_guesses(self, labels: Numbers) -> Linear:
+        balance = 1 if self.balanced else _BALANCE
+        shares = guess(self._points, self._logits, labels, balance)
+        weights = np.ones(len(shares), np.float32)
+        found = _correction(self.images, self._logits, shares, weights)
+        boost = equalising_boost(to_shares(np.add(found(self.images), self._logits, out=shares)))
+        return Linear(found.slopes, found.biases + balance * np.log(boost))
+
+    def _trust(self, labels: Numbers) -> tuple[float, float, float]:
+        """The step toward the guesses, the share of the improved text, and the skew.
+
+        Evening out the sizes gains most, and ruins a skewed dataset. The text's own bias looks
+        like skew, but fades in a guess that follows the clusters and leaves the sizes free.
+        """
+        uneven = skew(guess(self._points, self._logits, labels, 0))
+        each = len(self.images) / len(self.start.parent)
+        step = np.interp(each, *_STEP_BY_IMAGES_A_CLASS)
+        step *= 1 if self.balanced else np.interp(uneven, *_STEP_BY_SKEW)
+        # Even the text's changes trade one class for another, which matters if few are common.
+        lopsided = max(uneven, skew(to_shares(self._logits.copy())))
+        text = max(np.interp(lopsided, *_TEXT_BY_SKEW), np.interp(step, *_TEXT_BY_STEP))
+        return float(step), float(text), uneven
+
+    def fit(self, labels: Numbers) -> Fitted:
+        start, known = self.start, labels != UNLABELLED
+        step, text, uneven = self._trust(labels) if self.has_pool else (0, 0.5, 0)
+        parts = [(self._from_guesses(labels), step)] if step else []
+        if known.any() and step < 1:
+            found, size = _from_labels(self.images[known], self._logits[known], labels[known])
+            parts.append((found, (1 - step) * size))
+            text = max(text, float(np.interp(size, *_TEXT_BY_STEP)))
+        vectors = unit(text * start.improved + (1 - text) * start.parent)
+        if not parts:
+            return Fitted(vectors, 0, uneven)
+        logits = Linear(start.sharpness * vectors, np.zeros(len(vectors), np.float32))
+        for part in parts:
+            logits = logits.plus(*part)
+        seen = self.images if self.has_pool else self.images[known]
+        return Fitted(as_unit_vectors(logits, seen), step, uneven)

@@ -1,49 +1,32 @@
 """`cupl refine`: a child bank with its parent's sentences, and vectors fitted to a model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from cupl_plugin import datasets, progress
-from cupl_plugin.classifier import confidence, fits
+from cupl_plugin import progress
+from cupl_plugin.classifier import fits
 from cupl_plugin.datasets import catalogue
 from cupl_plugin.encode.encoder import Encoder
-from cupl_plugin.refine.examples import Examples, record
-from cupl_plugin.refine.text import Start, from_text
+from cupl_plugin.refine.calibration import joined
+from cupl_plugin.refine.examples import Examples, Labels, local_paths
+from cupl_plugin.refine.lesson import Lesson
+from cupl_plugin.refine.lineage import Names, Templates, child_of, fit_place, start_for
 from cupl_plugin.settings import ClipSpec, DatasetSpec
 from prompt_bank import Bank, CuplError, files, matching, outputs, store
-from prompt_bank.bank import Provenance
-from prompt_bank.names import ClassName
+from prompt_bank.bank import Fit
 
-Names = Sequence[str | ClassName]
-_INHERITED = {"llm", "llm_revision", "source", "licence", "seed"}
+Tell = Callable[[str], None]
 
 
-def narrowed(parent: Bank, name: str, class_names: Names | None) -> Bank:
-    """A flat copy with the chosen classes, and the settings that say how they are worded."""
-    flat, origin = parent.flattened(), parent.provenance
-    classes = matching.match(flat, class_names) if class_names else flat.classes
-    settings = {k: origin.settings[k] for k in ("templates", "language") if k in origin.settings}
-    known = matching.classes_of(parent)
-    wanted = [ClassName(n) if isinstance(n, str) else n for n in class_names or known]
-    pairs = zip(wanted, matching.positions(wanted, known), strict=True)
-    ids = {known[places[0]].wordnet_id or own.wordnet_id: own.name for own, places in pairs}
-    if named := {wordnet_id: own for wordnet_id, own in ids.items() if wordnet_id}:
-        settings["wordnet_ids"] = dict(named)
-    provenance = Provenance(
-        **origin.model_dump(include=_INHERITED),
-        recipe="refine",
-        settings=settings,
-        images=origin.images,
-        labelled=origin.labelled,
-        parent=parent.digest,
-    )
-    return Bank(
-        name=name,
-        dataset=parent.dataset,
-        provenance=provenance,
-        fits=list(parent.fits),
-        classes=[entry.model_copy(update={"vectors": list(entry.vectors)}) for entry in classes],
-    )
+def _add_fit(child: Bank, encoder: Encoder, lesson: Lesson, continued: Fit | None) -> None:
+    """In the place of the parent's fit to that model, or after its fits to others."""
+    familiar = joined(lesson.familiar, continued.familiar if continued else None)
+    sentences = continued.sentences if continued else child.sentences_digest
+    found = fit_place(child, encoder)
+    place = len(child.fits) if found is None else found
+    child.fits[place : place + 1] = [fits.make_fit(encoder, lesson.scale, sentences, familiar)]
+    for entry, vector in zip(child.classes, lesson.fitted.vectors, strict=True):
+        entry.vectors[place : place + 1] = [fits.pack(vector)]
 
 
 def fit_bank(
@@ -51,43 +34,41 @@ def fit_bank(
     parent: Bank,
     *,
     images: DatasetSpec | None = None,
-    labels: DatasetSpec | None = None,
+    labels: Labels = None,
     class_names: Names | None = None,
-    templates: str | Sequence[str] | None = None,
+    templates: Templates = None,
     language: str | None = None,
     balanced: bool = False,
     models: Sequence[ClipSpec] = (ClipSpec(),),
     skip_unreadable: bool = False,
+    tell: Tell = progress.note,
 ) -> Bank:
-    """The parent with a fit to each model. Templates and language default to the parent's."""
-    from cupl_plugin.refine import method
-
+    """The parent with a fit to each model. The templates and language default to the parent's."""
     if balanced and not images:
         raise CuplError("--balanced says something about --images: pass those too")
-    child = narrowed(parent, name, class_names)
-    origin, language = child.provenance, language or catalogue.language_of(parent)
-    if isinstance(templates, str):
-        templates = catalogue.chosen_templates(templates, language)
-    templates = templates or catalogue.templates_for(parent)
-    examples = Examples.read(images, labels, matching.classes_of(child))
-    for clip in models:
-        encoder = Encoder(fits.model_for([parent], clip), language)
+    child = child_of(parent, name, class_names, templates, language)
+    examples = Examples(images, labels, matching.classes_of(child))
+    chosen = [spec for clip in models for spec in fits.models_for([parent], clip)]
+    for clip in dict.fromkeys(chosen):
+        encoder = Encoder(clip, catalogue.language_of(child))
         seen = examples.encode(encoder, skip_unreadable)
-        start = from_text(child.classes, templates, encoder)
-        fitted = method.Fitted(
-            start.improved, confidence.plain_scale(start.parent, encoder.logit_scale)
-        )
-        if len(seen.vectors):
-            fitted = method.fit(start, fitted.scale, seen.vectors, seen.labels, balanced)
-        if (number := fits.fit_number(child, encoder.identity)) is not None:
-            for held in (child.fits, *(entry.vectors for entry in child.classes)):
-                del held[number]
-        child.fits.append(fits.make_fit(encoder, fitted.scale, child.sentences_digest, None))
-        for entry, vector in zip(child.classes, fitted.vectors, strict=True):
-            entry.vectors.append(fits.pack(vector))
-    origin.labelled = record(examples.labelled, origin.labelled, False)
-    origin.images = record(examples.unlabelled, origin.images, balanced, origin.labelled)
+        start, continued = start_for(child, examples, encoder)
+        lesson = Lesson(start, seen, encoder, balanced)
+        _add_fit(child, encoder, lesson, continued)
+        model = f"{encoder.identity.public()['model']}: " * (len(chosen) > 1)
+        for line in lesson.notes(child.class_names):
+            tell(model + line)
+    examples.record(child.provenance, balanced)
     return child
+
+
+def _objection(parent: Bank) -> outputs.Objection:
+    """Only an earlier child about these classes may go."""
+    earlier = store.earlier_output("refine", parent.dataset, parent.class_names)
+    other = store.objection(
+        lambda bank, _: (bank.name, bank.digest) != (parent.name, parent.digest)
+    )
+    return lambda path: earlier(path) or (other(path) and "is the parent")
 
 
 def refine(
@@ -95,16 +76,21 @@ def refine(
     output: files.AnyPath,
     *,
     images: DatasetSpec | None = None,
-    labels: DatasetSpec | None = None,
+    labels: Labels = None,
     class_names: Names | None = None,
-    templates: str | Sequence[str] | None = None,
+    templates: Templates = None,
     language: str | None = None,
     balanced: bool = False,
     clip: ClipSpec = ClipSpec(),
     skip_unreadable: bool = False,
     force: bool = False,
+    inputs: Iterable[str | None] = (),
+    tell: Tell = progress.note,
 ) -> Bank:
-    """Write the refined bank to `output`."""
+    """Write the refined bank to `output`, which may be none of the `inputs`, such as its parent."""
+    named = [templates] if isinstance(templates, str) and Path(templates).is_file() else []
+    read = [*inputs, *named, *local_paths(images, labels)]
+    outputs.claim({output: _objection(bank)}, read, force)
     child = fit_bank(
         Path(output).stem,
         bank,
@@ -116,6 +102,7 @@ def refine(
         balanced=balanced,
         models=[clip],
         skip_unreadable=skip_unreadable,
+        tell=tell,
     )
     store.save(child, output, force)
     return child

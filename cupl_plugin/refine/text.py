@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cupl_plugin.classifier.confidence import plain_scale
 from cupl_plugin.classifier.rules import mean_vector, unit
 from cupl_plugin.datasets.dataset import filled
 from cupl_plugin.encode.encoder import Encoder, Vectors
@@ -15,10 +16,12 @@ _DAMPED_FROM, _CLOSE_GAP = 80, 0.11
 
 
 class Start(NamedTuple):
-    """Where a fit starts: a unit vector for each class."""
+    """What is known before any image is seen."""
 
-    parent: Vectors  # What the parent scores with.
+    parent: Vectors  # The unit vector that the parent has for each class.
     improved: Vectors
+    sharpness: float  # The model's own scale, from cosines to logits.
+    scale: float  # The scale that makes the parent's probabilities true.
 
 
 def _damped(vectors: Vectors, scatter: Vectors) -> Vectors:
@@ -45,4 +48,5 @@ def from_text(classes: Sequence[BankClass], templates: Sequence[str], encoder: E
         scatter += offsets.T @ offsets
     plain = unit(np.stack([table[own].mean(0) for own in standard]))
     mixed = unit(_BANK_SHARE * unit(means) + (1 - _BANK_SHARE) * plain)
-    return Start(unit(means), _damped(mixed, scatter))
+    parent, sharpness = unit(means), encoder.logit_scale
+    return Start(parent, _damped(mixed, scatter), sharpness, plain_scale(parent, sharpness))
