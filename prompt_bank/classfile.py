@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,12 +22,14 @@ from prompt_bank.names import (
 from prompt_bank.tables import Row, cell_at, heading
 
 _NAME_HEADING = re.compile(r"(\w+ )*names?|class(es|names?)?|labels?|categor(y|ies)")
+_PLAIN_HEADING = re.compile(r"((class|label|category) ?)?names?|class(es)?|labels?|categor(y|ies)")
 # As a first row, these may be a heading or a class.
 _LIKELY_HEADING = re.compile(
     r"species|(breed|animal|type|kind|object|item|product|title|tag|taxon|value|word)s?"
 )
 _ID_HEADING = re.compile(r"(\w+ )*(ids?|index|idx|numbers?|no|codes?|wnid|synset|folder)")
 _NOT_A_NAME = re.compile(r"""^(#|//|--|[-*•] |<\w)|^['"].*['"],?$|[{}\[\]=]|^\w+:(\s|$)|,$""")
+_HOLDERS = ("id2label", "names", "classes", "labels", "categories", "label2id", "class_to_idx")
 
 
 class Listing(NamedTuple):
@@ -36,14 +39,29 @@ class Listing(NamedTuple):
     names_at: int | None = None  # None for a table, whose columns are not known yet.
 
 
+def _no_list(path: object) -> CuplError:
+    return CuplError(
+        f'{path} must hold a list of class names, such as ["cat", "dog"], or a mapping from ids '
+        "to names (in YAML, under `names:`)"
+    )
+
+
+def _records(value: list[dict[str, Any]]) -> Listing:
+    """A list such as COCO's categories is a table."""
+    keys = [key for key, cell in value[0].items() if isinstance(cell, str | int)]
+    return Listing([list(map(str, keys)), *([str(own.get(k, "")) for k in keys] for own in value)])
+
+
 def _indexed(path: Path, value: Any) -> Listing:
     """A list of names, or a mapping between ids and names."""
+    if isinstance(value, list) and value and all(isinstance(own, dict) for own in value):
+        return _records(value)
     if isinstance(value, dict):
-        if nested := [k for k in ("id2label", "names", "classes", "labels") if k in value]:
-            inner = value[nested[0]]
-            if isinstance(inner, list | dict):
-                return _indexed(path, dict(enumerate(inner)) if type(inner) is list else inner)
-        if value and all(type(number) is int for number in value.values()):
+        for inner in (value[key] for key in _HOLDERS if isinstance(value.get(key), list | dict)):
+            are_names = isinstance(inner, list) and all(isinstance(own, str) for own in inner)
+            return _indexed(path, dict(enumerate(inner)) if are_names else inner)
+        has_ids = any(is_id(str(key)) for key in value)
+        if value and not has_ids and all(str(own).isdecimal() for own in value.values()):
             value = {number: name for name, number in value.items()}
         rows = [[k, *v] if isinstance(v, list) else [k, v] for k, v in value.items()]
         rows = [[str(key), *rest] for key, *rest in rows]
@@ -56,10 +74,7 @@ def _indexed(path: Path, value: Any) -> Listing:
         from_lists = isinstance(value, dict) and any(type(v) is list for v in value.values())
         if not from_lists or all(len(row) == 3 for row in rows):
             return Listing(rows, -1)
-    raise CuplError(
-        f'{path} must hold a list of class names, such as ["cat", "dog"], or a mapping from ids '
-        "to names (in YAML, under `names:`)"
-    )
+    raise _no_list(path)
 
 
 def _from_json(path: Path) -> Listing:
@@ -67,13 +82,15 @@ def _from_json(path: Path) -> Listing:
 
 
 def _from_yaml(path: Path) -> Listing:
-    value = files.parse_yaml(files.read_text(path), path)
-    is_settings = isinstance(value, dict) and not all(is_id(str(key)) for key in value)
-    return _indexed(path, {"names": value.get("names")} if is_settings else value)
+    return _indexed(path, files.parse_yaml(files.read_text(path), path))
 
 
 def _from_table(path: Path) -> Listing:
-    return Listing(tables.without_titles(tables.read_rows(path)))
+    rows = tables.without_titles(tables.read_rows(path))
+    # Above a single column, a title shows only by the heading under it.
+    singles = [row[0] for row in takewhile(lambda row: not any(row[1:]), rows[:4])]
+    headed = [n for n, cell in enumerate(singles) if _PLAIN_HEADING.fullmatch(heading(cell))]
+    return Listing(rows[headed[0] :] if headed else rows)
 
 
 def _from_literal(path: Path, text: str) -> Listing:
@@ -100,7 +117,7 @@ def _from_text(path: Path) -> Listing:
     if len(lines) > 1 and all(re.search("[,;]", line) for line in lines):
         if not all(re.fullmatch(r"[^,;]+(, [^,;]+)+", line) for line in lines):
             return _from_table(path)
-    elif _NAME_HEADING.fullmatch(heading(lines[0])):
+    elif _PLAIN_HEADING.fullmatch(heading(lines[0])):
         raise CuplError(f"{path}: is {lines[0]!r} a heading or a class? Remove it, or use JSON")
     if len(lines) == 1 and re.search("[,;\t]", lines[0]):
         raise CuplError(f"{path} has one line, {lines[0][:60]!r}: put each class on its own line")
@@ -183,6 +200,8 @@ def read_labels(path: files.AnyPath, column: str | None = None) -> list[str]:
     rows, names_at = _listing(Path(path), as_table=bool(column))
     if names_at is None:
         rows, names_at = _names_column(Path(path), rows, column, None) if rows else ([], 0)
+    elif any(len(row) > 1 and not is_id(row[0]) for row in rows):
+        raise _no_list(path)
     labels = []
     for row in rows:
         ids = [cell for cell in row if re.fullmatch(r"n\d{8}", cell)]

@@ -58,7 +58,7 @@ def _are_numbering(found: list[re.Match[str]], evident: bool) -> bool:
     """In "1 euro, 2 euro" and "2012 Tesla, 2007 BMW" the numbers are part of the names."""
     numbers, names = {int(m["id"]) for m in found}, {spaced(m["name"]) for m in found}
     counts = min(numbers) <= 1 and max(numbers) < 3 * len(found) and len(found) > 1
-    return len(numbers) == len(found) and len(names) > 0.6 * len(found) and (evident or counts)
+    return len(numbers) == len(found) and len(names) > 0.9 * len(found) and (evident or counts)
 
 
 def numbered(texts: Sequence[str]) -> list[tuple[str, str]] | None:
@@ -66,7 +66,9 @@ def numbered(texts: Sequence[str]) -> list[tuple[str, str]] | None:
     leading = [m for text in texts if (m := _LEADING.fullmatch(text))]
     if texts and len(leading) == len(texts):
         padded = any(re.match(r"0\d", m["id"]) for m in leading)
-        if _are_numbering(leading, padded or all(m["mark"][0] in ".:),;" for m in leading)):
+        marked = all(m["mark"][0] in ".:),;" for m in leading)
+        several = len(texts) > 2 and not all(1800 < int(m["id"]) < 2100 for m in leading)
+        if _are_numbering(leading, padded or marked or several):
             return [(m["id"], m["name"]) for m in leading]
     trailing = [m for text in texts if (m := _TRAILING.fullmatch(text))]
     if texts and len(trailing) == len(texts):
@@ -88,6 +90,8 @@ def read_names(labels: Sequence[str], look_up: LookUp = lambda _: None) -> list[
     """The words in each label. A label that is only an id stays as it is."""
     written = [composed(label) for label in labels]
     texts = _unnumbered(written)
+    if all(re.fullmatch(r"'.+'|\".+\"", text) for text in texts):
+        texts = [text[1:-1] for text in texts]
     if all(_FILED.fullmatch(text) for text in texts):
         texts = [text.lstrip("/")[2:].replace("/", " ") for text in texts]
     # Whoever could write a space meant "PlayStation" as one word.

@@ -17,7 +17,7 @@ from prompt_bank.errors import quoted
 GENERAL = "imagenet1k"  # Its templates serve any data that has none.
 _NO_TEMPLATE = re.compile(r"(#(?!\{)|//).*|(\w+\s*=\s*)?[\[(]|[\])][,;]?")
 _QUOTED = re.compile(
-    r"""(?:(?:\w+\s*=\s*)?\[|lambda \w+:)?\s*f?((['"]).*?\2)\s*,?\s*\]?\s*(?:#.*)?"""
+    r"""(?:(?:\w+\s*=\s*)?\[|lambda \w+:)?\s*f?(['"].*?['"])\s*,?\s*\]?\s*(?:#.*)?"""
 )
 
 

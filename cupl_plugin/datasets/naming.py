@@ -134,11 +134,17 @@ def _moved(labels: NDArray[Any], places: Sequence[int], source: str) -> NDArray[
     return np.array(places, np.int32)[labels]
 
 
+def _labelled_rows(labels: NDArray[Any], source: str) -> NDArray[Any]:
+    rows = np.flatnonzero(labels != UNLABELLED) if labels.ndim == 1 else np.arange(len(labels))
+    if len(rows) < len(labels):
+        progress.note(f"{source}: left out {len(labels) - len(rows):,} images that have no label")
+    return rows
+
+
 def labelled(images: Images, places: Sequence[int], source: str) -> Images:
     """The images that have a label, with each label moved to its place."""
-    if images.labels.ndim == 1 and (count := (images.labels == UNLABELLED).sum()):
-        progress.note(f"{source}: left out {count:,} images that have no label")
-        images = images.subset(np.flatnonzero(images.labels != UNLABELLED))
+    if len(rows := _labelled_rows(images.labels, source)) < len(images):
+        images = images.subset(rows)
     return replace(images, labels=_moved(images.labels, places, source))
 
 
@@ -156,7 +162,7 @@ def named(found: Dataset, spec: DatasetSpec) -> Dataset:
 
     def load_labels() -> tuple[NDArray[Any], list[str]]:
         labels, unreadable = found.load_labels() if found.load_labels else (np.zeros(0), [])
-        return _moved(labels[labels != UNLABELLED], places, found.name), unreadable
+        return _moved(labels[_labelled_rows(labels, found.name)], places, found.name), unreadable
 
     return replace(
         found,

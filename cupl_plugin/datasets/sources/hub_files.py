@@ -75,7 +75,10 @@ class Repository:
         from huggingface_hub import HfApi
 
         with self._reporting():
-            return HfApi(_endpoint()).list_repo_files(self.repo, **self._where)
+            # Unlike the listing of the tree, this fails at once where there is no network.
+            api = HfApi(_endpoint())
+            found = api.repo_info(self.repo, timeout=30, **self._where).siblings or []
+            return [own.rfilename for own in found] or api.list_repo_files(self.repo, **self._where)
 
     def names(self) -> list[str]:
         """The files below its folder; as last seen, if the Hub cannot be reached."""
