@@ -20,7 +20,6 @@ from typing import Any
 import platformdirs
 
 _KEYS_PER_QUERY = 500
-_KEYS_PER_TASK = 25
 _CLOCK_TICK_NS = 2 * 10**9  # The coarsest file system clock in use.
 STORES = ("banks", "files", "images", "notes", "sentences", "thumbnails")
 _SIDE_FILES = ("", "-journal", "-wal", "-shm")  # SQLite's own.
@@ -137,14 +136,16 @@ class Store:
                 if not self._recover(error):
                     return
 
-    def through(self, keys: Sequence[bytes], compute: Callable[[int], bytes]) -> list[bytes]:
+    def through(
+        self, keys: Sequence[bytes], compute: Callable[[int], bytes], per_task: int = 1
+    ) -> list[bytes]:
         """A value for each key; `compute` makes the missing ones from their positions."""
         values = dict(self.get(keys))
         missing = [n for n in range(len(keys)) if n not in values]
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             for start in range(0, len(missing), _KEYS_PER_QUERY):
                 some = missing[start : start + _KEYS_PER_QUERY]
-                tasks = [some[n : n + _KEYS_PER_TASK] for n in range(0, len(some), _KEYS_PER_TASK)]
+                tasks = [some[n : n + per_task] for n in range(0, len(some), per_task)]
                 made = pool.map(lambda task: list(map(compute, task)), tasks)
                 values.update(zip(some, chain.from_iterable(made), strict=True))
                 self.put((keys[n], values[n]) for n in some)
@@ -210,7 +211,9 @@ def file_keys(paths: Sequence[str]) -> list[bytes]:
         except OSError:
             return b""  # Whoever needs the content reports it by name.
 
-    return Store("files").through([content_key(stamp(path).encode()) for path in paths], read)
+    stamps = [content_key(stamp(path).encode()) for path in paths]
+    # Many files are small ones, for each of which a task would cost as much as its hash.
+    return Store("files").through(stamps, read, per_task=25 if len(paths) > _KEYS_PER_QUERY else 1)
 
 
 def _is_foreign(path: Path) -> bool:

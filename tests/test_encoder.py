@@ -17,7 +17,7 @@ from towers import CPU, tower
 
 from cupl_plugin import cache
 from cupl_plugin.datasets import DatasetSpec, open_dataset
-from cupl_plugin.encode import open_clip_models
+from cupl_plugin.encode import open_clip_models, text
 from cupl_plugin.encode.encoder import Encoder
 from cupl_plugin.encode.fast.probe import unit
 from cupl_plugin.encode.identity import identify, last_seen
@@ -130,6 +130,16 @@ def test_a_warm_encoder_loads_no_model(spec, animals, aged, loads):
     assert np.array_equal(cold.sentences(["a cat"]).table, warm.sentences(["a cat"]).table)
     assert warm.logit_scale == pytest.approx(1 / 0.07)
     assert len(loads) == 1
+
+
+def test_sentences_keep_their_vectors_and_cuts_across_batches(spec, monkeypatch):
+    monkeypatch.setattr(text, "SENTENCES_AT_ONCE", 3)
+    texts, encoder = [*"abcdef", "g " * 80], Encoder(spec)
+    encoder.sentences(["b"])
+    table, (model, _) = encoder.sentences(texts), encoder.fresh_model()
+    expected = unit(model.encode_text(open_clip.tokenize(texts))).detach()
+    assert np.allclose(table[texts], expected, atol=1e-5)
+    assert [table.count_cut([one]) for one in texts] == [0] * 6 + [1]
 
 
 def test_weights_rewritten_in_place_with_their_size_and_time_kept_are_noticed(spec, folder, aged):

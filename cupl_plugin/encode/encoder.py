@@ -162,14 +162,8 @@ class Encoder:
         ordered = sorted(set(texts), key=lambda text: (text.lower(), text))
 
         def compute(missing: list[int]) -> Iterator[tuple[list[int], Vectors]]:
-            from cupl_plugin.encode.text import SENTENCES_AT_ONCE
-
-            for start in range(0, len(missing), SENTENCES_AT_ONCE):
-                rows = missing[start : start + SENTENCES_AT_ONCE]
-                some = [ordered[row] for row in rows]
-                tokens = self._text.tokenize(some)
-                vectors, cut = self._text.encode(tokens).cpu(), self._text.cut(some, tokens)
-                yield rows, np.column_stack([vectors.numpy(), cut.numpy()])
+            for part, vectors, cut in self._text.batches([ordered[row] for row in missing]):
+                yield missing[part], np.column_stack([vectors.numpy(), cut.numpy()])
 
         language = self.language if stock.needs_language(self.identity.model) else None
         keys = self._keys(language, (text.encode() for text in ordered))

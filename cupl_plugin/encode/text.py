@@ -1,6 +1,6 @@
 """Sentences to unit vectors, by the fastest path that is exact for the tower."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -112,6 +112,17 @@ class TextEncoder:
         with autocast(self.device, self.half):
             vectors, self.size = within_memory(self.path, tokens, self.size)
         return unit(vectors)
+
+    def batches(self, texts: Sequence[str]) -> Iterator[tuple[slice, Tensor, Tensor]]:
+        """Each part of `texts`, its vectors on the CPU, and which of it was cut."""
+        size = SENTENCES_AT_ONCE
+        tokens = self.tokenize(texts[:size])
+        for start in range(0, len(texts), size):
+            part = slice(start, start + size)
+            vectors, cut = self.encode(tokens), self.cut(texts[part], tokens)
+            if following := texts[part.stop : part.stop + size]:
+                tokens = self.tokenize(following)  # While a GPU is still at work on `vectors`.
+            yield part, vectors.cpu(), cut
 
     def cut(self, texts: Sequence[str], tokens: Tensor) -> Tensor:
         """Which sentences lost their end to the context length."""
