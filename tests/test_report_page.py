@@ -15,9 +15,11 @@ from playwright.sync_api import expect, sync_playwright
 from report_inputs import (
     CLASSES,
     MARKUP,
+    STORED,
     ZOO,
     details_of,
     many_classes,
+    save_result,
     save_shard,
     save_zoo,
     zoo_sentence,
@@ -255,6 +257,17 @@ def test_multi_label_results(show, tiny):
     expect(page.locator("#overall")).to_contain_text(re.compile(r"Difference: \S+ \(\S+ to"))
     expect(page.locator("#note")).to_contain_text("several labels")
     expect(page.locator("#analysis")).to_be_hidden()
+
+
+def test_results_of_version_1_and_a_lone_row_without_details(show):
+    save_result("lone", "lone", "standard", 0.5)
+    cupl(f"report {STORED} lone --output report.html")
+    page = show("report.html")
+    expect(open_class(page, "cat")).to_contain_text("refined: saw 6 unlabelled images")
+    page.keyboard.press("Escape")
+    page.locator("#paper td[data-heading=lone] a").click()
+    expect(page.locator("#overall")).to_contain_text("standard 50.00. Choose another row")
+    expect(page.locator("#note")).to_contain_text("details folder of these results is missing")
 
 
 @pytest.fixture(scope="module")
