@@ -4,12 +4,10 @@ import json
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 from fake_service import describes, prompt_of, says
-from helpers import cupl, refused, save_bank, texts_of
+from helpers import cupl, refused, said, save_bank, texts_of
 
 import prompt_bank
-from cupl_plugin.cli import main
 from cupl_plugin.generate import Reply, classes_of
 from cupl_plugin.generate import generate as write_bank
 
@@ -99,9 +97,9 @@ def test_a_users_own_recipe(service, generate):
 
 def test_a_question_is_shown_before_anything_is_spent(service, generate):
     service.answer = lambda *_: (401, {})
-    said = CliRunner().invoke(main, [*generate.split(), "--recipe", "single"]).stderr
-    assert "2 classes: cat, owl" in said
-    assert said.index("Describe what a cat looks like") < said.index("wants a key")
+    shown = refused(f"{generate} --recipe single")
+    assert "2 classes: cat, owl" in shown
+    assert shown.index("Describe what a cat looks like") < shown.index("wants a key")
 
 
 def test_a_back_end_of_ones_own(generate):
@@ -124,14 +122,29 @@ def test_a_back_end_of_ones_own(generate):
 def test_contrast_mends_two_classes_of_a_bank(service):
     save_bank({"cat": ["A cat purrs."], "ketch": ["A boat."], "sloop": ["A boat."]})
     Path("pair.txt").write_text("sloop\nketch\n")
-    named = says("A ketch is no sloop.")
-    service.answer = lambda body, _: says("It has masts.") if body["seed"] % 3 else named
+    replies = {
+        "look like": "Unlike a {1}, a {0} has a tall sail.",
+        "feature": "A {0} has a long white hull, while a {1} has a short one.",
+        "photo": "A {0} is no {1}.",
+    }
+
+    def answer(body, _):
+        (reply,) = (replies[words] for words in replies if words in prompt_of(body))
+        return says(reply.format(*sorted(["sloop", "ketch"], key=prompt_of(body).index)))
+
+    service.answer = answer
     line = f"generate --recipe contrast --classes pair.txt {service.flags} --output pair.json"
-    cupl(f"{line} --samples 2")
+    cupl(f"{line} --samples 1")
     assert prompt_of(service.bodies[0]) == "What does a sloop look like, unlike these: ketch?"
     cupl("merge bank.json pair.json --output mended.json")
-    masts = ["It has masts."] * 6
-    assert texts_of("mended.json") == {"cat": ["A cat purrs."], "ketch": masts, "sloop": masts}
+    assert len(service.bodies) == 6 and texts_of("mended.json") == {
+        "cat": ["A cat purrs."],
+        "ketch": ["A ketch has a tall sail.", "A ketch has a long white hull."],
+        "sloop": ["A sloop has a tall sail.", "A sloop has a long white hull."],
+    }
+    service.answer = lambda *_: says("A ketch is no sloop.")
+    assert "about 'ketch' names another class" in said(f"{line} --samples 1 --seed 1")
+    assert texts_of("pair.json")["ketch"] == ["A ketch is no sloop."] * 3
     Path("pair.txt").write_text("sloop\n")
     assert "2 to 20" in refused(line)
 

@@ -11,12 +11,10 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 from fake_service import describes, fails, prompt_of, says
-from helpers import cupl, refused
+from helpers import cupl, refused, said
 
 import prompt_bank
-from cupl_plugin.cli import main
 from cupl_plugin.generate.backends import service as service_module
 
 
@@ -176,8 +174,8 @@ def test_a_long_pause_is_waited_out(service, generate, monkeypatch, pause):
     monkeypatch.setattr(service_module, "_LONGEST_WAIT", 0.01)
     later = (*fails(429, "Later"), {"Retry-After": pause})
     service.answer = lambda body, _: later if len(service.bodies) == 1 else describes(body)
-    said = CliRunner().invoke(main, generate.split()).stderr
-    assert "asks for a pause" in said and prompt_bank.load("bank.json").sentence_count == 60
+    assert "asks for a pause" in said(generate)
+    assert prompt_bank.load("bank.json").sentence_count == 60
 
 
 def test_an_address_keeps_its_query(service, generate):

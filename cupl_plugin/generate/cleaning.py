@@ -57,6 +57,10 @@ _REFUSAL = re.compile(
     r"|\bi must (?:decline|refuse)\b",
     re.I,
 )
+_UNLIKE = r"unlike|compared (?:to|with)|in contrast (?:to|with)|as opposed to|while|whereas"
+_COMPARISON = re.compile(
+    rf"^(?:{_UNLIKE})\b[^,]*,\s*|[,;]?\s+\(?(?:(?:but|when) )?(?:{_UNLIKE}|versus)\b.*", re.I
+)
 _PLAIN = str.maketrans("‘’‚“”„–—−", "'''\"\"\"---")
 
 
@@ -182,6 +186,14 @@ def items(reply: str, truncated: bool = False) -> list[str]:
             if listed:
                 break
     return list(dict.fromkeys(found))
+
+
+def without_comparison(text: str) -> str:
+    """The sentence without its "unlike a fox" or "while a fox is red", if the rest can stand."""
+    rest = _COMPARISON.sub("", text).rstrip(".")
+    if rest.count(" ") < _WORDS_IN_A_HEADING or _OPEN_ENDED.search(rest):
+        return text
+    return f"{rest[0].upper()}{rest[1:]}."
 
 
 def plain_characters(text: str) -> str:

@@ -1,5 +1,6 @@
 """CuPL: ask each question about each class, and keep each reply's first sentence."""
 
+from cupl_plugin import progress
 from cupl_plugin.generate import cleaning
 from cupl_plugin.generate.asker import Asker, Held
 from cupl_plugin.generate.earlier import Earlier
@@ -32,6 +33,23 @@ def _held(old: Earlier | None) -> dict[str, Held]:
     return {question: old.held(texts) for question, texts in answers.items()}
 
 
+def _without_rivals(
+    name: str, names: list[str], answers: dict[str, list[str]]
+) -> dict[str, list[str]]:
+    """To CLIP, "unlike a sloop" describes a sloop. Most replies say it, so none is asked again."""
+    rivals = [other for other in names if not cleaning.mentions(name, other)]
+
+    def alone(text: str) -> str | None:
+        forms = (text, cleaning.without_comparison(text))
+        return next((t for t in forms if not any(cleaning.mentions(t, r) for r in rivals)), None)
+
+    kept = {question: list(filter(None, map(alone, texts))) for question, texts in answers.items()}
+    if any(kept.values()) or not any(answers.values()):
+        return kept
+    progress.note(f"Every sentence about {name!r} names another class, which may not help CLIP")
+    return answers
+
+
 def describe(
     asker: Asker, names: list[str], templates: list[str], old: Earlier | None
 ) -> list[BankClass]:
@@ -43,11 +61,7 @@ def describe(
         return cleaning.has_sentence(text, subject[request.prompt])
 
     def read(question: str, reply: Reply) -> str | None:
-        name = subject[question]
-        text = cleaning.sentence(reply.text, name, reply.truncated)
-        if text and recipe.forbid_other_names:  # To CLIP, "unlike a sloop" describes a sloop.
-            rivals = (other for other in names if not cleaning.mentions(name, other))
-            text = None if any(cleaning.mentions(text, other) for other in rivals) else text
+        text = cleaning.sentence(reply.text, subject[question], reply.truncated)
         return cleaning.plain_characters(text) if text and recipe.plain_characters else text
 
     def read_named(question: str, reply: Reply) -> str | None:
@@ -61,6 +75,8 @@ def describe(
             answers[question] = [t for t in texts if cleaning.mentions(t, subject[question])]
         bare = [q for own in questions.values() if not any(map(answers.get, own)) for q in own]
         answers |= asker.usable(bare, 1, read_named, enough, tries=2 * recipe.samples + 4)
+    for name in names if recipe.forbid_other_names else ():
+        answers |= _without_rivals(name, names, {q: answers[q] for q in questions[name]})
     return [
         BankClass(
             name=name,
