@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple
 
 from prompt_bank.errors import CuplError, printable, quoted
@@ -112,13 +112,14 @@ def read_names(labels: Sequence[str], look_up: LookUp = lambda _: None) -> list[
     return classes
 
 
-def check_names(names: Sequence[str], source: object, mapped: int = 0) -> None:
-    """Refuse what no model could read. `mapped` more names came from --names, and are trusted."""
-    if not 0 < len(names) + mapped <= MAX_CLASSES:
+def check_names(names: Sequence[str], source: object, given: Container[int] = ()) -> None:
+    """Refuse what no model could read. Those `given` by --names, by position, may be numbers."""
+    if not 0 < len(names) <= MAX_CLASSES:
         raise CuplError(f"{source} has {len(names):,} classes; it needs 1 to {MAX_CLASSES:,}")
     for name in names:
         if len(name) > 1000 or re.search("[\x00-\x1f\ud800-\udfff]", name):
             raise CuplError(f"{source}: {name[:40]!a} is no class name; is it UTF-8 text?")
+    names = [name for place, name in enumerate(names) if place not in given]
     ids = [name for name in names if is_id(name)]
     # Among words, a bare number can be a name: the 747 among aircraft.
     opaque = [name for name in ids if re.match(r"n\d{8}|/[mg]/|\d{5}_", name)]

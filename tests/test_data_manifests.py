@@ -7,6 +7,7 @@ import pytest
 from data_files import counted, opened, rows_of, written
 from helpers import cupl, refused, results, said
 
+from cupl_plugin.cache import file_keys
 from cupl_plugin.datasets import (
     DatasetSpec,
     expand_names,
@@ -56,7 +57,7 @@ def manifest(head, row, file="labels.csv", end="\n"):
         ("image,label", "../{path},{label}", {"file": "lists/m.csv"}),
         ("image,label,split", "{path},{label},Test\n{path},owl,train", {}),
         ("image,label,data set", "{path},{label},testing\n{path},owl,valid", {}),
-        ("image,label", "{path},{label}\n{path},{label}\n{path},", {}),
+        ("image,label", "{path},{label}\n{path},{label}\n{path},\n{path},#N/A", {}),
         ("image,label,probability,status,runner_up", "{path},{label},0.4,unknown,cat", {}),
         ("image,label,guess", "{path},{label},cat", {}),
     ],
@@ -92,6 +93,11 @@ def test_flags_name_the_columns_and_the_folder(animals):
 )
 def test_a_doubtful_manifest_is_refused_with_the_cause(animals, head, row, cause):
     assert cause in refused(f"classes {manifest(head, row)}")
+
+
+def test_rows_of_an_unknown_split_are_named(animals):
+    manifest("image,label,split", "{path},{label},test\n{path},owl,tset\n{path},owl,")
+    assert "left out the rows whose split is '', 'tset'" in said("classes labels.csv")
 
 
 def test_numbers_get_their_names(animals):
@@ -157,3 +163,13 @@ def test_a_table_is_no_list_of_datasets(animals):
 def test_a_manifest_named_for_a_split_takes_its_folders_name(animals):
     dataset = opened(manifest("image,label", "../{path},{label}", "zoo/val.csv"))
     assert (dataset.name, dataset.split) == ("zoo", "val")
+
+
+def test_a_sample_reads_only_its_own_files(animals, monkeypatch):
+    hashed, expected = [], opened(animals).load_images().sample(3, 0).digest
+    monkeypatch.setattr(
+        "cupl_plugin.datasets.dataset.file_keys",
+        lambda paths: hashed.extend(paths) or file_keys(paths),
+    )
+    sample = opened(manifest("image,label", "{path},{label}")).load_images().sample(3, 0)
+    assert sample.digest == expected and hashed == sample.paths and len(hashed) == 3

@@ -127,6 +127,7 @@ def test_a_row_without_an_image_is_unreadable(rows):
 
 def test_a_file_of_features_does_not_hide_a_folder_of_images(animals):
     pq.write_table(pa.table({"feature": [0.5]}), animals / "features.parquet")
+    written(animals / "pointer.parquet", "no parquet")
     assert counted("animals") == COUNTS
 
 

@@ -25,7 +25,7 @@ def _eight_bits(values: NDArray[Any], stretch: bool = True) -> NDArray[np.uint8]
     if stretch and low < high and (low < -0.1 or 2 * (high - low) < white):
         black, white = low, high
     scaled = np.nan_to_num((values - black) * (255 / (white - black)))
-    return scaled.round().clip(0, 255).astype(np.uint8)
+    return np.asarray(scaled.round().clip(0, 255), np.uint8)
 
 
 def picture_of(values: NDArray[Any]) -> Image.Image:

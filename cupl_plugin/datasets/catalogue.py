@@ -69,7 +69,7 @@ def parse_templates(lines: list[str], source: object) -> list[str]:
 
 def _template_lines(path: Path) -> list[str]:
     """A template a line, also if they were copied from a program with its quotes and comments."""
-    templates = []
+    templates: list[str] = []
     for line in files.nonblank_lines(files.read_text(path)):
         if _NO_TEMPLATE.fullmatch(line):
             continue
@@ -110,7 +110,8 @@ def recorded(templates: Sequence[str], usual: str, language: str) -> JsonValue:
     packaged = stock.packaged_templates(language)
     if not templates or (packaged and list(templates) == standard_templates(usual, language)):
         return usual
-    return next((name for name, own in packaged.items() if own == list(templates)), [*templates])
+    name = next((name for name, own in packaged.items() if own == list(templates)), None)
+    return name or [*templates]
 
 
 def language_of(bank: Bank) -> str:

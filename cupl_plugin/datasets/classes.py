@@ -62,8 +62,11 @@ def classes_of(
 def _is_class_file(source: str, column: str | None, spec: DatasetSpec) -> bool:
     if not os.path.isfile(source) or source.lower().endswith(parquet.SUFFIXES):
         return False
-    is_manifest = spec.root or spec.image_column or spec.label_column
-    return bool(column) or not (is_manifest or manifest.names_images(source))
+    if column or not manifest.takes(DatasetSpec(source)):
+        return True
+    return not (
+        spec.root or spec.image_column or spec.label_column or manifest.names_images(source)
+    )
 
 
 def counted_classes(

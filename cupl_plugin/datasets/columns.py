@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cupl_plugin import progress
 from cupl_plugin.datasets import splits
 from cupl_plugin.datasets.dataset import UNLABELLED
 from cupl_plugin.settings import DatasetSpec
@@ -68,6 +69,8 @@ def rows_in_split(table: Table, column: int | None, split: str, count: int) -> S
         return range(count)
     cells = table.cells(column)
     wanted = splits.chosen(set(cells) - {""}, split, table.source)
+    if odd := sorted(own for own in set(cells) - set(wanted) if not splits.is_split(own)):
+        progress.note(f"{table.source}: left out the rows whose split is {quoted(odd[:5])}")
     return [row for row, cell in enumerate(cells) if cell in wanted]
 
 

@@ -1,24 +1,55 @@
 """What the rest of the program knows about a dataset."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cupl_plugin.cache import content_key
+from cupl_plugin.cache import content_key, file_keys
 from cupl_plugin.datasets.pictures import MiddleFrame, Opener, Photo
 from prompt_bank.names import ClassName, summary
 
-__all__ = ["UNLABELLED", "Dataset", "Images", "Opener", "filled"]
+__all__ = ["UNLABELLED", "Dataset", "FileKeys", "Images", "Opener", "filled"]
 
 UNLABELLED = -1
 
 
+class FileKeys(Sequence[bytes]):
+    """Hashed on first use, so that a sample of a large dataset reads only its own files."""
+
+    def __init__(self, paths: list[str]) -> None:
+        self._paths, self._keys = paths, list[bytes]()
+
+    def _all(self) -> list[bytes]:
+        self._keys = self._keys or file_keys(self._paths)
+        return self._keys
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+    def __getitem__(self, place: Any) -> Any:
+        return self._all()[place]
+
+    def __iter__(self) -> Iterator[bytes]:
+        return iter(self._all())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and self._all() == list(other)
+
+    def __add__(self, other: list[bytes]) -> list[bytes]:
+        return self._all() + other
+
+    def subset(self, rows: Iterable[int]) -> Sequence[bytes]:
+        if self._keys:
+            return [self._keys[row] for row in rows]
+        return FileKeys([self._paths[row] for row in rows])
+
+
 @dataclass
 class Images:
-    keys: list[bytes]  # A hash of each image's content.
+    keys: Sequence[bytes]  # A hash of each image's content.
     names: list[str]
     labels: NDArray[Any]  # (N,) class numbers, or (N, C) flags for a multi-label dataset.
     openers: Sequence[Opener]
@@ -43,9 +74,10 @@ class Images:
         return sorted(rows, key=lambda row: getattr(self.openers[row], "place", ()))
 
     def subset(self, rows: NDArray[Any]) -> Self:
+        keys = self.keys
         return replace(
             self,
-            keys=[self.keys[row] for row in rows],
+            keys=keys.subset(rows) if isinstance(keys, FileKeys) else [keys[row] for row in rows],
             names=[self.names[row] for row in rows],
             labels=self.labels[rows],
             openers=[self.openers[row] for row in rows],

@@ -76,14 +76,10 @@ def _renamed(
     return names, set(given)
 
 
-def _check(names: list[ClassName], given: set[int], source: object) -> None:
-    check_names([e.name for n, e in enumerate(names) if n not in given], source, len(given))
-
-
 def listed_names(labels: Sequence[str], spec: DatasetSpec, source: object) -> list[ClassName]:
     """The classes of a class file."""
     names, given = _renamed(_with_imagenet_ids(read_names(labels, look_up)), spec.names)
-    _check(names, given, source)
+    check_names([entry.name for entry in names], source, given)
     return _merged(names, given)[0]
 
 
@@ -131,7 +127,7 @@ def _moved(labels: NDArray[Any], places: Sequence[int], source: str) -> NDArray[
         return flags
     if labels.ndim > 1 or (len(labels) and not 0 <= labels.min() <= labels.max() < len(places)):
         raise CuplError(f"{source} has labels that do not fit its {len(places):,} class names")
-    return np.array(places, np.int32)[labels]
+    return np.array(places, np.int32).take(labels)
 
 
 def _labelled_rows(labels: NDArray[Any], source: str) -> NDArray[Any]:
@@ -152,7 +148,7 @@ def named(found: Dataset, spec: DatasetSpec) -> Dataset:
     """The dataset with class names in place of its own labels, and only its labelled images."""
     names, given = names_of(found, spec)
     if not (is_kept := found.verbatim or spec.custom_classname_file):
-        _check(names, given, spec.name)
+        check_names([entry.name for entry in names], spec.name, given)
     classes, places = _merged(names, given if is_kept else set(range(len(names))))
     if len(classes) < 2 and not found.verbatim:
         raise CuplError(f"{spec.name} has {summary([classes[0].name])}; it needs two or more")

@@ -21,7 +21,7 @@ def _words(name: str) -> list[str]:
 
 
 def is_split(name: str) -> bool:
-    return name.lower() in _KINDS
+    return heading(name) in _KINDS
 
 
 def kind_of(name: str) -> str | None:

@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache, cached_property
 from pathlib import Path
@@ -100,7 +100,7 @@ class WordNet:
         """How likely a name is to be a kind of each noun, given the log odds of its senses."""
         best = max(scores.values())
         odds = {offset: math.exp(score - best) for offset, score in scores.items()}
-        chances: dict[str, float] = Counter()
+        chances: dict[str, float] = defaultdict(float)
         for offset, own in odds.items():
             for ancestor in self._lineage(offset):
                 chances[ancestor] += own / sum(odds.values())
@@ -113,7 +113,7 @@ class WordNet:
         scores = priors
         for _ in range(_ROUNDS if len(priors) > 1 else 0):
             ancestries = {name: self._ancestry(own) for name, own in scores.items()}
-            totals: dict[str, float] = Counter()
+            totals: dict[str, float] = defaultdict(float)
             for chances in ancestries.values():
                 for ancestor, chance in chances.items():
                     totals[ancestor] += chance

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cupl_plugin import stock
-from cupl_plugin.cache import file_keys, files_under
+from cupl_plugin.cache import files_under
 from cupl_plugin.datasets import catalogue, pictures, splits
-from cupl_plugin.datasets.dataset import Dataset, Images
+from cupl_plugin.datasets.dataset import Dataset, FileKeys, Images
 from cupl_plugin.datasets.pictures import IMAGE_SUFFIXES, VIDEO_SUFFIXES, MiddleFrame
 from cupl_plugin.datasets.sources import folder_levels
 from cupl_plugin.settings import DatasetSpec
@@ -71,7 +71,7 @@ def images_of(
     openers = [pictures.file_opener(path) for path in paths]
     if MiddleFrame in map(type, openers) and not importlib.util.find_spec("av"):
         raise CuplError("reading videos needs PyAV: install cupl with its `video` extra")
-    return Images(file_keys(paths), names, labels, openers, pictures.DECODER, [*unreadable])
+    return Images(FileKeys(paths), names, labels, openers, pictures.DECODER, [*unreadable])
 
 
 def _relative(paths: list[str], base: Path) -> list[str]:

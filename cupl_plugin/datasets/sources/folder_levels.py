@@ -136,6 +136,11 @@ def _has_slash(folder: Folder) -> bool:
     return is_chain and any(len(name) == 1 and name.isalpha() for name in (folder.name, *inner))
 
 
+def _is_wrapper(folder: Folder) -> bool:
+    inner = [own.name for own in folder.branches]
+    return len(inner) == 1 and bool(inner[0] == folder.name or _HOLDS_CLASSES.fullmatch(inner[0]))
+
+
 def _question(folder: Folder) -> CuplError:
     def some(folders: list[Folder]) -> str:
         return quoted(list(dict.fromkeys(own.name for own in folders))[:4])
@@ -162,12 +167,14 @@ def _evident_classes(folder: Folder, wanted: str) -> list[tuple[str, Path]]:
         kept = splits.chosen(inner, wanted, folder.path)[0]
         return [(own.name, own.path / kept) for own in folder.children]
     slashed = [own for own in nested if _has_slash(own)] if len(nested) < len(branches) else []
-    # As in n01443537/images, one name under every class is no class.
-    is_wrapped = all(len(own.branches) == 1 for own in nested) and len(inner) <= 1
-    is_wrapped &= len(nested) > 1 or not inner or len(branches) > 2
-    if unsure := [] if is_wrapped else [own for own in nested if own not in slashed]:
-        if len(branches) - len(unsure) < max(2, len(unsure) + 1):
-            raise _question(folder)
+    # As in n01443537/images or otter/otter, such a folder in a class is no class.
+    is_wrapped = len(nested) == len(branches) and len(inner) == 1
+    unsure = [own for own in nested if own not in slashed and not (is_wrapped or _is_wrapper(own))]
+    # T-shirt/top may be one name, and mammal/otter two.
+    is_chain = any(len(own.branches) == 1 for own in unsure)
+    if is_chain or (unsure and len(branches) - len(unsure) <= len(unsure)):
+        raise _question(folder)
+    if unsure:
         progress.note(f"{quoted(own.name for own in unsure[:5])}: subfolders count as one class")
     return [
         (f"{own.name}/{own.branches[0].name}" if own in slashed else own.name, own.path)

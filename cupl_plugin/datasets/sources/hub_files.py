@@ -77,7 +77,7 @@ class Repository:
         with self._reporting():
             # Unlike the listing of the tree, this fails at once where there is no network.
             api = HfApi(_endpoint())
-            found = api.repo_info(self.repo, timeout=30, **self._where).siblings or []
+            found = api.dataset_info(self.repo, revision=self.revision, timeout=30).siblings or []
             return [own.rfilename for own in found] or api.list_repo_files(self.repo, **self._where)
 
     def names(self) -> list[str]:

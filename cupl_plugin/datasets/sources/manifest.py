@@ -22,6 +22,7 @@ from prompt_bank.errors import printable, quoted
 from prompt_bank.names import spaced
 
 _ROWS_SNIFFED = 50
+_NO_VALUE = {"NA", "N/A", "n/a", "#N/A", "NaN", "NULL"}  # As R, spreadsheets and SQL write it.
 _SUFFIX = "|".join(map(re.escape, MEDIA_SUFFIXES))
 _PATH_THEN_LABEL = re.compile(rf"(.*?(?:{_SUFFIX}))(?:\s+(.*))?", re.IGNORECASE)
 
@@ -92,7 +93,8 @@ class _Manifest:
         paths = table.cells(images)
         labels = [""] * len(paths)
         if others or spec.label_column:
-            labels = table.cells(columns.label_column(table, spec, others))
+            cells = table.cells(columns.label_column(table, spec, others))
+            labels = ["" if cell in _NO_VALUE else cell for cell in cells]
         rows = columns.rows_in_split(table, self.split_at, spec.split, len(paths))
         if bare := [labels[row] for row in rows if labels[row] and not paths[row]]:
             raise CuplError(f"{spec.name}: a row has the label {bare[0]!r} and names no image")

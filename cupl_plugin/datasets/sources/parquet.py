@@ -15,7 +15,7 @@ from cupl_plugin.cache import files_under, is_hidden
 from cupl_plugin.datasets import columns, splits
 from cupl_plugin.datasets.dataset import Dataset, Images
 from cupl_plugin.datasets.pictures import DECODER
-from cupl_plugin.datasets.sources import folder
+from cupl_plugin.datasets.sources import folder, folder_levels
 from cupl_plugin.settings import DatasetSpec
 from prompt_bank.errors import CuplError, printable, quoted
 
@@ -53,7 +53,10 @@ def takes(spec: DatasetSpec) -> bool:
     place = folder.place_of(spec)
     if not (place and os.path.isdir(place)):
         return spec.name.lower().endswith(SUFFIXES)
-    return any(map(_has_images, _sniffed(place, 2)))
+    try:
+        return any(map(_has_images, _sniffed(place, 2)))
+    except CuplError:  # A damaged file matters only if the folder has nothing else.
+        return not folder_levels.Folder(Path(place)).has_pictures
 
 
 def _stem(name: str) -> str:
