@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from helpers import ANIMALS, cupl, said, save_folder, shell
+from safetensors.torch import load_file, save_file
 
 
 class Project:
@@ -77,3 +78,10 @@ def edit_and_seal(path, text="A hand wrote this."):
     bank["classes"][0]["sentences"][0]["text"] = text
     Path(path).write_text(json.dumps(bank))
     cupl("seal", path)
+
+
+def other_weights(folder):
+    (path,) = Path(folder).glob("*.safetensors")
+    save_file(
+        {k: v.flip(-1) if v.ndim else v for k, v in load_file(path).items()}, path, {"format": "pt"}
+    )

@@ -1,14 +1,14 @@
 """When a job's bank is kept, and when it is made again."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 from fake_service import fails, prompt_of, says
-from helpers import ANIMALS, cupl, picture, refused, results, save_folder, shell, texts_of
-from projects import Project, changed_since, commit, edit_and_seal, notes, read
-from safetensors.torch import load_file, save_file
+from helpers import ANIMALS, cupl, refused, results, save_folder, shell, texts_of
+from projects import Project, changed_since, commit, edit_and_seal, notes, other_weights, read
 
 from prompt_bank import load
 
@@ -20,13 +20,6 @@ def project(service, tiny_dir):
 
 def forget_the_cache():
     shutil.rmtree(".cache")
-
-
-def other_weights(folder):
-    (path,) = Path(folder).glob("*.safetensors")
-    save_file(
-        {k: v.flip(-1) if v.ndim else v for k, v in load_file(path).items()}, path, {"format": "pt"}
-    )
 
 
 def publish_theirs(version, sentence):
@@ -221,6 +214,11 @@ def test_a_sealed_edit_stays_until_its_job_changes(project, source):
     message = refused("stage bank a")
     assert "edited by hand, and its job has changed" in message and "--force" not in message
     assert load("banks/a.json").digest == edited
+    if source == "generate":
+        Path("banks/a.json").write_text(
+            re.sub(r'\n *"job": .*', "", Path("banks/a.json").read_text())
+        )
+        assert "Keeping your changes" in project.make()
 
 
 def test_an_unsealed_edit_is_neither_scored_nor_lost(project):
@@ -262,51 +260,6 @@ def test_an_unpinned_job_says_when_a_newer_version_exists(project):
     Path("hub.git").rename("offline")
     cupl("stage inputs")
     assert "Kept" in cupl("stage bank pinned")
-
-
-def test_a_refine_entry_fits_each_model_and_each_seed(project, tiny_dir):
-    shutil.copytree(tiny_dir, "other")
-    other_weights("other")
-    models = [f"local-dir:{tiny_dir},", "local-dir:other,"]
-    project.set("a", project.asked, model=None, models=models, seeds=[0, 5])
-    project.refine("fit", bank="a", images="animals")
-    project.run()
-    for child, parent, seed in (("fit", "a", 0), ("fit-seed5", "a-seed5", 5)):
-        bank = load(f"banks/{child}.json")
-        assert len({fit.weights for fit in bank.fits}) == 2 and bank.provenance.seed == seed
-        assert bank.provenance.parent == load(f"banks/{parent}.json").digest
-    rows = [read(path) for path in Path("results/fit").glob("*.json")]
-    assert len({(row["weights"], row["bank"]) for row in rows if row["bank"]}) == 4
-    for model in read("metrics/fit.json").values():
-        assert set(model) == {"standard", "bank_saw_images", "bank_saw_images_sd"}
-
-    before = notes()
-    edit_and_seal("banks/a-seed5.json")  # No output of DVC's, so only the notes can tell.
-    assert changed_since(before) == {"a.score", "fit.bank", "fit.score"}
-    assert "Kept banks/fit.json\nWrote banks/fit-seed5.json" in project.make()
-
-
-def test_a_refine_entry_takes_labels(project):
-    project.set("a", project.imported)
-    rows = [f"animals/{name}/0.png,{name}" for name in ANIMALS]
-    Path("labels.csv").write_text("\n".join(["image,label", *rows]))
-    project.refine("fit", bank="a", labels="labels.csv")
-    project.run()
-    row = results("results/fit")["fit"]
-    assert (row["labelled_images"], row["images"], row["left_out"]) == (3, 9, 3)
-    assert set(read("metrics/fit.json")) == {"standard", "bank_saw_labels"}
-
-    before = notes()
-    Path("labels.csv").write_text("\r\n".join(["image,label", *rows]))
-    assert not changed_since(before)
-    picture(999).save("extra.png")
-    Path("labels.csv").write_text("\n".join(["image,label", *rows, "extra.png,cat"]))
-    assert changed_since(before) == {"fit.bank", "fit.score"}
-    project.make()
-    before = notes()
-    picture(998).save("extra.png")
-    assert "fit.bank" in changed_since(before)
-    assert load("banks/fit.json").provenance.labelled.count == 4
 
 
 def test_a_job_may_be_another_jobs_baseline(project):

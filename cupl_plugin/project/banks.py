@@ -70,12 +70,12 @@ def _generated(job: Job, seed: int, states: States) -> Bank:
 def _fitted(job: Job, refinement: Refinement, seed: int, states: States) -> Bank:
     from cupl_plugin.refine import fit_bank
 
-    dataset, (images, labels) = states.dataset(job.data), refinement.specs
+    dataset = states.dataset(job.data)
     return fit_bank(
         job.banks[seed].stem,
         load(refinement.parent.banks[seed]),
-        images=images,
-        labels=labels,
+        images=refinement.images,
+        labels=refinement.labels,
         class_names=classes_for(job).names if job.listed.classes else dataset.names,
         templates=refinement.data.templates or dataset.templates,
         language=refinement.data.language,

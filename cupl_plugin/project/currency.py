@@ -66,9 +66,9 @@ def _has_same_models(job: Job, bank: Bank) -> bool:
 
 def _was_weighted_for(job: Job, refinement: Refinement, bank: Bank, states: States) -> bool:
     """A child from cupl 0.1 has no hash of its job, but it records all that shaped it."""
-    origin, (images, labels) = bank.provenance, refinement.specs
+    origin, images = bank.provenance, refinement.images
     mode = "balanced" if refinement.asked.balanced else "images" if images else "text"
-    if bank.fits or labels or job.listed.classes or refinement.data.templates:
+    if bank.fits or refinement.labels or job.listed.classes or refinement.data.templates:
         return False
     weights = [(origin.clip or {}).get("weights")]
     if origin.settings.get("mode") != mode or [identify(m).weights for m in job.models] != weights:
@@ -86,7 +86,7 @@ def _was_weighted_for(job: Job, refinement: Refinement, bank: Bank, states: Stat
 def _may_be_from(job: Job, bank: Bank) -> bool:
     """For a bank with no hash of its job: cupl 0.1 imported it, or the user put it together."""
     origin, maker = bank.provenance, store.maker(bank)
-    if maker in ("merge", "lint"):
+    if maker in ("merge", "lint") or (origin.edited and maker == job.kind == "generate"):
         return True
     source = job.imported.source or Path(job.imported.file or "").name
     return (origin.recipe, origin.source) == (f"import:{job.imported.format}", source)

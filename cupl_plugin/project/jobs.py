@@ -11,6 +11,7 @@ from cupl_plugin.encode.identity import expand_models
 from cupl_plugin.project import keys, layout
 from cupl_plugin.project.keys import built
 from cupl_plugin.project.layout import PARAMS
+from cupl_plugin.refine import specs_of
 from cupl_plugin.settings import (
     ClassList,
     ClipSpec,
@@ -43,12 +44,8 @@ class Refinement:
     parent: "Job"
     asked: RefineSpec
     data: DatasetSpec  # How to read its images and labels.
-
-    @property
-    def specs(self) -> tuple[DatasetSpec | None, DatasetSpec | None]:
-        from cupl_plugin.refine import specs_of
-
-        return specs_of(self.asked, self.data)
+    images: DatasetSpec | None
+    labels: tuple[DatasetSpec, ...]
 
 
 @dataclass(frozen=True)
@@ -89,18 +86,23 @@ class Job:
     @property
     def datasets(self) -> list[DatasetSpec]:
         """Everything that it reads images from."""
-        return [self.data, *filter(None, self.refinement.specs if self.refinement else ())]
+        own = self.refinement
+        return [self.data, *filter(None, [own.images, *own.labels] if own else ())]
 
     @cached_property
     def skipped(self) -> bool:
         return self.optional and not places_of(self.data)
 
 
+def _several(values: Values, key: str) -> tuple[str, ...]:
+    given = values.get(key) or ()
+    return (given,) if isinstance(given, str) else tuple(given)
+
+
 def _job(name: str, values: Values) -> Job:
     groups: Any = (DatasetSpec, ClassList, RecipeSpec, LlmSpec, ImportSpec, PullSpec, *keys.SCORING)
-    models = values.get("models", [])
     parts: Any = [built(group, values) for group in groups]
-    parts.append((models,) if isinstance(models, str) else tuple(models))
+    parts.append(_several(values, "models"))
     parts.append(tuple(values.get("seeds") or [values.get("seed", RecipeSpec.seed)]))
     parts.append(values.get("optional", False))
     return Job(name, *parts)
@@ -111,7 +113,10 @@ def _refined(name: str, own: Values, parent: Job, theirs: Values) -> Job:
     inherited = scoring - _MODEL_KEYS if own.keys() & _MODEL_KEYS else scoring
     job = _job(name, {key: theirs[key] for key in inherited & theirs.keys()} | own)
     usual = {"split": "train", "language": parent.data.language, "names": parent.data.names}
-    refinement = Refinement(parent, built(RefineSpec, own), built(DatasetSpec, usual | own))
+    asked, data = built(RefineSpec, own | {"labels": None}), built(DatasetSpec, usual | own)
+    labels = (specs_of(replace(asked, labels=path), data)[1] for path in _several(own, "labels"))
+    images = specs_of(asked, data)[0]
+    refinement = Refinement(parent, asked, data, images, tuple(filter(None, labels)))
     return replace(
         job, data=parent.data, seeds=parent.seeds, optional=parent.optional, refinement=refinement
     )

@@ -16,6 +16,7 @@ MAX_SEEDS = 100
 SCORING = (settings.ClipSpec, settings.EvalOptions)
 _CLASSES = (settings.DatasetSpec, settings.ClassList)
 _SOURCES = (settings.RecipeSpec, settings.LlmSpec, settings.ImportSpec, settings.PullSpec)
+_SEVERAL = list[str] | str | None
 
 
 class _Entry(Record):
@@ -34,7 +35,7 @@ def _model(name: str, groups: tuple[Any, ...], **own: tuple[Any, Any] | None) ->
     declared = {setting.key: setting for group in groups for setting in settings_of(group)}
     fields: dict[str, Any] = {key: _field(s, set(declared)) for key, s in declared.items()}
     spellings = AliasChoices("models", "pretrained_model")
-    fields |= own | {"models": (list[str] | str | None, Field(None, validation_alias=spellings))}
+    fields |= own | {"models": (_SEVERAL, Field(None, validation_alias=spellings))}
     return create_model(name, __base__=_Entry, **{k: v for k, v in fields.items() if v})
 
 
@@ -53,9 +54,8 @@ def job_keys() -> type[Record]:
 
 @cache
 def refine_keys() -> type[Record]:
-    return _model(
-        "Refine", (settings.RefineSpec, *_CLASSES, *SCORING), dataset=None, bank=(str, ...)
-    )
+    groups = (settings.RefineSpec, *_CLASSES, *SCORING)
+    return _model("Refine", groups, dataset=None, bank=(str, ...), labels=(_SEVERAL, None))
 
 
 def checked(content: Mapping[str, Any], source: object) -> dict[str, dict[str, dict[str, Any]]]:

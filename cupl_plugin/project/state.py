@@ -106,13 +106,10 @@ class States:
         dataset = self.local_dataset(job.data)
         wording = [self.settings(job.data), dataset and [dataset.classes, dataset.templates]]
         examples = [[self.settings(spec), self.images(spec)] for spec in job.datasets[1:]]
-        own = [
-            self.settings(refinement.asked, ("images", "labels")),
-            self.settings(refinement.data),
-        ]
+        own = [self.settings(refinement.asked, ["images"]), self.settings(refinement.data)]
         own += [self.settings(job.listed), *map(self.settings, job.models)]
-        given = [bool(spec) for spec in refinement.specs]
-        return key_of(wording, examples, given, own, job.scoring.skip_unreadable).hex()
+        has_images = bool(refinement.images)
+        return key_of(wording, examples, has_images, own, job.scoring.skip_unreadable).hex()
 
     def bank(self, job: Job, seed: int) -> str:
         """A bank's `provenance.job`. Its classes, parent and local LLM are checked apart."""
