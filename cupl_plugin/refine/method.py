@@ -13,11 +13,13 @@ from cupl_plugin.refine.guess import equalising_boost, guess, skew, to_shares, w
 from cupl_plugin.refine.linear import Linear, as_unit_vectors, regression
 from cupl_plugin.refine.text import Start
 
-_MARGIN, _LESS_LOGITS, _LESS_SHARES, _RIDGE = 8, 0.3, 3, 0.4
-_BALANCE = 0.75
+_MARGIN, _LESS_LOGITS, _LESS_SHARES, _RIDGE = 8, 0.45, 2.5, 0.4
+_BALANCE = 0.8  # Short of 1 even for equal classes, as that fits them better.
+_LABEL_WEIGHT = 4
 _FULL_STEP_AT_ERROR = 0.4
 # Each is a line through these points: (the x values, the y values).
 _STEP_BY_SKEW = ((0.025, 0.035, 0.045, 0.12, 0.2), (1, 0.55, 0.2, 0.06, 0))
+_STEP_BY_TEXT_SKEW = ((0.4, 0.8), (1, 0))
 _STEP_BY_IMAGES_A_CLASS = ((2, 8, 12), (0, 0.6, 1))
 _TEXT_BY_SKEW = ((0.1, 0.3), (0.5, 0))
 _TEXT_BY_STEP = ((0, 0.3), (0, 1))
@@ -72,12 +74,11 @@ class Fitter:
         return whitened(self.images)
 
     def _from_guesses(self, labels: Numbers) -> Linear:
-        balance = 1 if self.balanced else _BALANCE
-        shares = guess(self._points, self._logits, labels, balance)
-        weights = np.ones(len(shares), np.float32)
+        shares = guess(self._points, self._logits, labels, _BALANCE)
+        weights = np.where(labels == UNLABELLED, 1, _LABEL_WEIGHT).astype(np.float32)
         found = _correction(self.images, self._logits, shares, weights)
         boost = equalising_boost(to_shares(np.add(found(self.images), self._logits, out=shares)))
-        return Linear(found.slopes, found.biases + balance * np.log(boost))
+        return Linear(found.slopes, found.biases + _BALANCE * np.log(boost))
 
     def _trust(self, labels: Numbers) -> tuple[float, float, float]:
         """The step toward the guesses, the share of the improved text, and the skew.
@@ -88,9 +89,11 @@ class Fitter:
         uneven = skew(guess(self._points, self._logits, labels, 0))
         each = len(self.images) / len(self.start.parent)
         step = np.interp(each, *_STEP_BY_IMAGES_A_CLASS)
-        step *= 1 if self.balanced else np.interp(uneven, *_STEP_BY_SKEW)
-        # Even the text's changes trade one class for another, which matters if few are common.
+        # That guess may share one large cluster out among the classes, where the text does not.
         lopsided = max(uneven, skew(to_shares(self._logits.copy())))
+        if not self.balanced:
+            step *= np.interp(uneven, *_STEP_BY_SKEW) * np.interp(lopsided, *_STEP_BY_TEXT_SKEW)
+        # Even the text's changes trade one class for another, which matters if few are common.
         text = max(np.interp(lopsided, *_TEXT_BY_SKEW), np.interp(step, *_TEXT_BY_STEP))
         return float(step), float(text), uneven
 
