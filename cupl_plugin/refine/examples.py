@@ -135,7 +135,7 @@ class Examples:
     def cover(self, origin: Provenance) -> bool:
         """Whether these hold all that an earlier fit saw."""
         labelled, others = (
-            _marks(key for part in parts for key in part.keys + _originals(part))
+            _marks(key for part in parts for key in (*part.keys, *_originals(part)))
             for parts in (self.labelled, self.pool)
         )
         pairs = ((origin.labelled, labelled), (origin.images, labelled | others))

@@ -67,5 +67,7 @@ def start_for(child: Bank, examples: Examples, encoder: Encoder) -> tuple[Start,
     if place is None or examples.cover(child.provenance):
         return from_text(child.classes, catalogue.templates_for(child), encoder), None
     progress.note("Starting from the parent's fitted vectors, as it saw images not given here.")
+    if child.provenance.labelled and examples.labelled:
+        progress.note("Labels that the parent saw too flatter the cross-validated accuracy.")
     vectors = unit(fits.unpack(entry.vectors[place] for entry in child.classes))
     return Start(vectors, vectors, encoder.logit_scale, child.fits[place].scale), child.fits[place]

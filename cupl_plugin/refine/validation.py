@@ -29,7 +29,7 @@ class HeldOut(NamedTuple):
         """The rows that look much more like another class, the worst first."""
         lead = self.cosines.max(1) - self.cosines[np.arange(len(self.labels)), self.labels]
         order = np.argsort(-lead, kind="stable")
-        return order[scale * lead[order] > np.log(_SUSPECT_ODDS)]
+        return order[: int((scale * lead > np.log(_SUSPECT_ODDS)).sum())]
 
     def notes(self, scale: float, images: Sequence[str], classes: Sequence[str]) -> Iterator[str]:
         count, every = len(self.tested), len(self.labels)
