@@ -109,8 +109,8 @@ def test_a_project_of_the_first_release_asks_nothing_and_scores_as_before(first_
     assert {"bank@mine", "bank@tree", "refine@better", "report"} <= ran()
     assert not service.bodies and not changed_since(notes())
     for name in ("mine", "tree", "theirs", "better"):
-        before = load(FIRST_RELEASE / "banks" / f"{name}.json")
-        assert load(f"banks/{name}.json").digest == before.digest
+        bank = Path("banks", f"{name}.json")
+        assert bank.read_bytes() == (FIRST_RELEASE / bank).read_bytes()
         row = "bank_saw_images" if name == "better" else "bank"
         assert (
             read(f"metrics/{name}.json")[row] == read(FIRST_RELEASE / f"metrics/{name}.json")[row]

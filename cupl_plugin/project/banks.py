@@ -49,11 +49,8 @@ def ask(job: Job, seed: int, classes: Classes, backend: "Backend | None" = None)
     try:
         return make_bank(path.stem, classes, recipe, spec, backend or job.llm, job.clip, path)
     except DryRun as plan:
-        lines = [
-            f"{path.stem} was not made, because its job has dry_run",
-            *plan.lines(job.llm.price),
-        ]
-        raise CuplError("\n".join(lines)) from None
+        cause = f"{path.stem} was not made, because its job has dry_run"
+        raise CuplError("\n".join([cause, *plan.lines(job.llm.price)])) from None
 
 
 def _generated(job: Job, seed: int, states: States) -> Bank:
@@ -135,6 +132,8 @@ def update(job: Job, seed: int, states: States) -> tuple[Bank, Path, bool]:
             bank = _imported(job, kept, states)
         else:
             bank = _generated(job, seed, states)
+        if kept and not kept.provenance.job and kept.digest == bank.digest:
+            return kept, path, False  # As cupl 0.1 imported it, and perhaps published it.
         bank.provenance.job = state
         if bank != old:
             save(bank, path, force=True)

@@ -92,8 +92,8 @@ def _may_be_from(job: Job, bank: Bank) -> bool:
     return (origin.recipe, origin.source) == (f"import:{job.imported.format}", source)
 
 
-def is_current(job: Job, seed: int, bank: Bank, states: States) -> bool:
-    """Leaves aside whether it has the dataset's classes, which may take the network to tell."""
+def is_current(job: Job, seed: int, bank: Bank, states: States, quick: bool = False) -> bool:
+    """Leaves aside whether it has the dataset's classes. If `quick`, it needs no network."""
     origin = bank.provenance
     if job.kind == "pull":
         return _was_pulled_for(job, bank, job.banks[seed])
@@ -102,7 +102,7 @@ def is_current(job: Job, seed: int, bank: Bank, states: States) -> bool:
         if not parent or origin.parent != parent.digest:
             return False
         if not origin.job:
-            return _was_weighted_for(job, refinement, bank, states)
+            return quick or _was_weighted_for(job, refinement, bank, states)
     if not origin.job:
         return _may_be_from(job, bank)
     if origin.job != states.bank(job, seed):

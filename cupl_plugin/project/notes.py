@@ -44,7 +44,7 @@ class _Writer:
         for seed, path in job.banks.items():
             bank = currency.held(path)
             self.digests[path] = bank.digest if bank else None
-            if not (bank and currency.is_current(job, seed, bank, self.states)):
+            if not (bank and currency.is_current(job, seed, bank, self.states, quick=True)):
                 return False
         return True
 
@@ -61,9 +61,8 @@ class _Writer:
             more += [job.refinement and self.bank_notes[layout.bank(job.refinement.parent.name)]]
             state += more if any(more) else []
         stale = not (job.skipped or self._banks_are_current(job))
-        self.bank_notes |= dict.fromkeys(
-            job.banks.values(), _note(f"{job.name}.bank", state, stale)
-        )
+        note = _note(f"{job.name}.bank", state, stale)
+        self.bank_notes |= dict.fromkeys(job.banks.values(), note)
 
     def score(self, job: Job) -> None:
         state: list[object] = [self.bank_notes[layout.bank(job.name)]]
