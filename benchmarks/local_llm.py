@@ -1,72 +1,122 @@
-"""Time local generation against `transformers.generate(num_return_sequences=10)`, 100 rows a batch.
+"""Time local generation against transformers' `generate_batch` and llama.cpp's server.
 
-Both get the same prompts, temperature and token limit, and end a row by the same rule.
+All get the same prompts as tokens, ten samples of each, the same temperature and the same limit.
+The peers end a row at its first full stop; cupl by its own rule, which takes a token more.
+Loading is not timed. Further flags go to the server. Use a build for your processor: some
+packaged ones have no vector instructions, and are ten times as slow.
 """
 
 import argparse
+import socket
+import statistics
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 
+import httpx2
 import torch
 import transformers
 from timing import timed
 
-import prompt_bank
-from cupl_plugin.generate import cleaning
+from cupl_plugin.generate import classes_of, cleaning
 from cupl_plugin.generate.backends.batching import complete
 from cupl_plugin.generate.backends.hf_model import HfModel
 from cupl_plugin.generate.llm import Request
 from cupl_plugin.recipes import fill, load_recipe
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("bank", help="a bank, for its class names")
-parser.add_argument("--classes", type=int, default=10)
+parser.add_argument("classes", help="a class file")
 parser.add_argument("--llm", default="HuggingFaceTB/SmolLM2-360M-Instruct")
-parser.add_argument("--their_dtypes", nargs="+", default=["float32"])
-args = parser.parse_args()
+parser.add_argument("--bf16", action="store_true", help="for cupl and transformers")
+parser.add_argument("--gguf", help="the same model at 16 bits, for llama.cpp")
+parser.add_argument("--llama_server", default="llama-server")
+parser.add_argument("--slots", type=int, default=60, help="llama.cpp's")
+parser.add_argument("--runs", type=int, default=3)
+args, llama_flags = parser.parse_known_args()
 
 recipe = load_recipe("base")
-names = prompt_bank.load(args.bank).class_names[: args.classes]
 requests = [
     Request(recipe.instruction, fill(question, name), recipe.temperature, recipe.max_tokens, 0, n)
-    for name in names
+    for name, *_ in classes_of(args.classes).names
     for question in recipe.question_templates()
-    for n in range(10)
+    for n in range(recipe.samples)
 ]
-model, replies = HfModel(args.llm, None, None), {}
+model = HfModel(args.llm, None, None, bf16=args.bf16)
+prompts = [model.encode(request) for request in requests[:: recipe.samples]]
 
 
-def enough(_, text):
-    return cleaning.has_sentence(text, "")
+def cupl():
+    replies = {}
+    complete(model, requests, replies.__setitem__, lambda _, t: cleaning.has_sentence(t, ""), None)
+    return [reply.completion_tokens for reply in replies.values()]
 
 
-def stock(network):
-    written = 0
-    for start in range(0, len(requests), 100):
-        prompts = [{"input_ids": model.encode(r)} for r in requests[start : start + 100 : 10]]
-        batch = model.tokenizer.pad(prompts, padding_side="left", return_tensors="pt")
-        width = batch["input_ids"].shape[1]
+def generate_batch():
+    network = transformers.AutoModelForCausalLM.from_pretrained(args.llm, dtype=model.network.dtype)
+    network.to(model.device)
+    stops = [n for token, n in model.tokenizer.get_vocab().items() if "." in token]
+    sampling = transformers.GenerationConfig(
+        do_sample=True,
+        temperature=recipe.temperature,
+        top_k=0,
+        max_new_tokens=recipe.max_tokens,
+        num_return_sequences=recipe.samples,
+        eos_token_id=[*model.end_tokens, *stops],
+    )
 
-        def ended(ids, scores, width=width, **_):
-            texts = map(model.decode, ids[:, width:].tolist())
-            return torch.tensor([enough(None, text) for text in texts], device=ids.device)
-
-        rows = network.generate(
-            **batch.to(model.device),
-            do_sample=True,
-            temperature=recipe.temperature,
-            top_k=0,
-            max_new_tokens=recipe.max_tokens,
-            num_return_sequences=10,
-            stopping_criteria=[ended],
+    def run():
+        # Its default page is too long to be shared, and its default cache takes all free memory.
+        pages = transformers.ContinuousBatchingConfig(
+            page_size=16, num_blocks=1024, max_batch_tokens=512
         )
-        written += int((rows[:, width:] != model.tokenizer.pad_token_id).sum())
-    return written
+        written = network.generate_batch(prompts, sampling, pages)
+        return [len(result.generated_tokens) for result in written.values()]
+
+    return run
 
 
-ours, _ = timed(lambda: complete(model, requests, replies.__setitem__, enough, None))
-tokens = sum(reply.completion_tokens for reply in replies.values())
-print(f"cupl: {len(requests) / ours:.1f} sentences/s, {tokens:,} tokens")
-for dtype in args.their_dtypes:
-    network = transformers.AutoModelForCausalLM.from_pretrained(args.llm, dtype=dtype)
-    theirs, tokens = timed(lambda network=network: stock(network.to(model.device)))
-    rate = f"{len(requests) / theirs:.1f} sentences/s, {tokens:,} tokens"
-    print(f"transformers in {dtype}: {rate}; cupl is {theirs / ours:.1f}x")
+@contextmanager
+def llama_cpp():
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    context = args.slots * (max(map(len, prompts)) + recipe.max_tokens + 1)
+    flags = ["-m", args.gguf, "--port", port, "-np", args.slots, "-c", context, "--cache-ram", 0]
+    flags += ["--kv-unified", "-t", torch.get_num_threads(), *llama_flags]
+    server = subprocess.Popen([args.llama_server, *map(str, flags)], stderr=subprocess.DEVNULL)
+    retrying = httpx2.HTTPTransport(retries=6)
+    client = httpx2.Client(base_url=f"http://127.0.0.1:{port}", timeout=600, transport=retrying)
+
+    def ask(prompt):
+        body = {"prompt": prompt, "n_cmpl": recipe.samples, "n_predict": recipe.max_tokens}
+        body |= {"temperature": recipe.temperature, "samplers": ["temperature"], "stop": ["."]}
+        answers = client.post("/completion", json=body).raise_for_status().json()
+        return [answer["tokens_predicted"] for answer in answers]
+
+    def run():
+        with ThreadPoolExecutor(len(prompts)) as pool:
+            return [count for counts in pool.map(ask, prompts) for count in counts]
+
+    try:
+        while client.get("/health").status_code != 200:
+            time.sleep(0.2)
+        yield run
+    finally:
+        server.kill()
+
+
+with ExitStack() as stack:
+    writers = {"cupl": cupl, "generate_batch": generate_batch()}
+    if args.gguf:
+        writers["llama.cpp"] = stack.enter_context(llama_cpp())
+    rounds = [{name: timed(write) for name, write in writers.items()} for _ in range(args.runs)]
+ours = statistics.median(one["cupl"][0] for one in rounds)
+for name in writers:
+    times, counts = zip(*(one[name] for one in rounds), strict=True)
+    assert {len(written) for written in counts} == {len(requests)}
+    seconds, tokens = statistics.median(times), statistics.median(map(sum, counts))
+    print(
+        f"{name}: {len(requests) / seconds:.1f} sentences/s, {tokens:,.0f} tokens, "
+        f"{min(times):.1f} to {max(times):.1f} s; cupl is {seconds / ours:.2f}x"
+    )

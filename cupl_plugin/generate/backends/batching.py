@@ -43,12 +43,15 @@ def sample(logits: Tensor, rows: Sequence[Row]) -> list[int]:
     side = math.isqrt(logits.shape[1] - 1) + 1
     heat = logits.new_tensor([row.request.temperature for row in rows])[:, None]
     noise = logits.new_tensor(np.stack([row.random.gumbel(size=(2, side)) for row in rows]))
-    padding = (0, side * side - logits.shape[1])
-    blocks = functional.pad(logits / heat.clamp(min=1e-4), padding, value=-torch.inf)
+    # In place, since a pass over a whole batch's logits costs as much as a layer.
+    blocks = functional.pad(logits, (0, side * side - logits.shape[1]), value=-torch.inf)
+    blocks = blocks.sub_(logits.amax(1, keepdim=True)).div_(heat.clamp(min=1e-4)).exp_()
     blocks = blocks.view(-1, side, side)
-    block = (blocks.logsumexp(2) + noise[:, 0]).argmax(1)
-    drawn = block * side + (blocks[range(len(rows)), block] + noise[:, 1]).argmax(1)
-    return torch.where(heat[:, 0] > 0, drawn, logits.argmax(1)).tolist()
+    block = (blocks.sum(2).log_() + noise[:, 0]).argmax(1)
+    drawn = block * side + (blocks[range(len(rows)), block].log_() + noise[:, 1]).argmax(1)
+    if greedy := [n for n, row in enumerate(rows) if not row.request.temperature]:
+        drawn[greedy] = logits[greedy].argmax(1)
+    return drawn.tolist()
 
 
 @dataclass
@@ -139,7 +142,8 @@ class _Batch:
 
     def run(self, writer: _Writer) -> None:
         while self.active or self.waiting:
-            tokens = sample(torch.cat(self._advance() + self._admit()), self.active)
+            parts = self._advance() + self._admit()
+            tokens = sample(torch.cat(parts) if parts[1:] else parts[0], self.active)
             self._release(
                 {n for n, row in enumerate(self.active) if writer.finishes(row, tokens[n])}
             )
