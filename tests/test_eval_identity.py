@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from helpers import ANIMALS, cupl, refused, results, save_bank, save_folder
+from teams import V2, hub, release  # noqa: F401
 
 import prompt_bank
 from cupl_plugin.evaluate import results_folder
@@ -129,3 +130,16 @@ def test_results_hold_no_outside_path_and_their_commands_reproduce_them(
     cupl(shlex.join(shlex.split(row["command"])[1:]))
     again = results("results")["bank"]
     assert (again["metrics"], again["images_digest"]) == (row["metrics"], row["images_digest"])
+
+
+def test_published_versions_are_scored_by_name(animals, tiny, hub):  # noqa: F811
+    release(ANIMALS, "1.0.0")
+    release(V2, "2.0.0")
+    cupl(f"{EVAL} --repo {hub} --bank pets {save_bank(OTHER)} --baseline pets@v1.0.0", tiny)
+    rows = results()
+    assert rows["pets@v2.0.0"]["bank_digest"] == prompt_bank.load("a/banks/pets.json").digest
+    assert rows["bank"]["baseline"] == "pets@v1.0.0"
+    command = rows["pets@v2.0.0"]["command"]
+    assert "--repo ./hub.git --bank pets@v2.0.0" in command
+    cupl(command.removeprefix("cupl "))
+    assert results("results")["pets@v2.0.0"]["difference"] == rows["pets@v2.0.0"]["difference"]
