@@ -38,9 +38,6 @@ class FileKeys(Sequence[bytes]):
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and self._all() == list(other)
 
-    def __add__(self, other: list[bytes]) -> list[bytes]:
-        return self._all() + other
-
     def subset(self, rows: Iterable[int]) -> Sequence[bytes]:
         if self._keys:
             return [self._keys[row] for row in rows]

@@ -158,9 +158,13 @@ def _question(folder: Folder) -> CuplError:
 def _evident_classes(folder: Folder, wanted: str) -> list[tuple[str, Path]]:
     branches = folder.branches
     nested = [own for own in branches if not own.is_leaf]
-    if any(_HOLDS_CLASSES.fullmatch(own.name) for own in branches) or any(
+    # Beside `images`, other folders are masks or notes; `cat_images` and `dog_images` are peers.
+    holders = sum(bool(_HOLDS_CLASSES.fullmatch(own.name)) for own in branches)
+    hides_classes = any(
         _MAY_HOLD_CLASSES.fullmatch(own.name) or splits.is_split(own.name) for own in nested
-    ):
+    )
+    is_heap = not nested and folder.pictures > sum(own.pictures for own in branches)
+    if 0 < holders < len(branches) or hides_classes or is_heap:
         raise _question(folder)
     inner = {own.name for branch in nested for own in branch.branches if own.name != branch.name}
     if len(nested) == len(branches) and inner and all(map(splits.is_split, inner)):
