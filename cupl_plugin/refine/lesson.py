@@ -23,13 +23,14 @@ class Lesson:
 
     def __init__(self, start: Start, seen: Encoded, encoder: Encoder, balanced: bool) -> None:
         self.seen, none = seen, np.zeros(len(seen.labels), bool)
-        self.sifted = Sifted(none, none)
+        self.sifted = Sifted(none, none, none)
         if (seen.labels == UNLABELLED).any():
             judge = NearerToUnrelated(encoder, start.parent)
             self.sifted = sift(seen.vectors, seen.labels, start.parent, judge)
         self.labels = seen.labels[self.sifted.kept]
         has_pool = bool((self.labels == UNLABELLED).any())
-        self.fitter = Fitter(start, seen.vectors[self.sifted.kept], has_pool, balanced)
+        images = seen.vectors[self.sifted.kept]
+        self.fitter = Fitter(start, images, has_pool, balanced, self.sifted.distinct)
         self.fitted = self.fitter.fit(self.labels) if len(none) else Fitted(start.improved, 0)
 
     @cached_property
@@ -46,19 +47,19 @@ class Lesson:
         return calibration.familiar(self.fitter.images, self.labels, self.fitted.vectors)
 
     def _about_the_pool(self) -> Iterator[str]:
-        copies, foreign = (int(flags.sum()) for flags in self.sifted)
+        copies, foreign = int(self.sifted.copies.sum()), int(self.sifted.foreign.sum())
         aside = [f"{copies:,} near-copies"] * bool(copies)
         aside += [f"{foreign:,} images that look like none of the classes"] * bool(foreign)
         if aside:
             yield f"Set aside: {' and '.join(aside)}."
         if not self.fitter.has_pool:
             return
-        each = len(self.labels) / len(self.fitted.vectors)
+        each = self.fitter.images_a_class
         uneven = each >= _ENOUGH_A_CLASS and self.fitted.skew > _CLEARLY_UNEVEN
         if self.fitter.balanced and uneven:
             yield "The classes look uneven. If they are, --balanced makes the bank worse."
         elif self.fitted.step < 0.3 and each < _ENOUGH_A_CLASS:
-            yield f"The unlabelled images count for little: there are only {each:.1f} a class."
+            yield f"The unlabelled images count for little: only {each:.1f} a class are distinct."
         elif self.fitted.step < 0.3:
             yield (
                 "The unlabelled images count for little, as the classes look uneven. "

@@ -64,6 +64,7 @@ class Fitter:
     images: Vectors
     has_pool: bool  # Whether any image came without a label.
     balanced: bool
+    distinct: int | None = None  # How many images differ clearly, if not all do.
 
     @cached_property
     def _logits(self) -> Vectors:
@@ -72,6 +73,10 @@ class Fitter:
     @cached_property
     def _points(self) -> Vectors:
         return whitened(self.images)
+
+    @property
+    def images_a_class(self) -> float:
+        return (self.distinct or len(self.images)) / len(self.start.parent)
 
     def _from_guesses(self, labels: Numbers) -> Linear:
         shares = guess(self._points, self._logits, labels, _BALANCE)
@@ -87,8 +92,7 @@ class Fitter:
         like skew, but fades in a guess that follows the clusters and leaves the sizes free.
         """
         uneven = skew(guess(self._points, self._logits, labels, 0))
-        each = len(self.images) / len(self.start.parent)
-        step = np.interp(each, *_STEP_BY_IMAGES_A_CLASS)
+        step = np.interp(self.images_a_class, *_STEP_BY_IMAGES_A_CLASS)
         # That guess may share one large cluster out among the classes, where the text does not.
         lopsided = max(uneven, skew(to_shares(self._logits.copy())))
         if not self.balanced:

@@ -12,7 +12,9 @@ from cupl_plugin.refine.guess import whitened
 from cupl_plugin.refine.linear import regression
 
 Flags = NDArray[np.bool_]
-_COPY_COSINE, _COPY_WHITENED = 0.96, 0.6
+# The least cosines, plain and whitened. The first pair finds recompressed copies. The second finds
+# crops too, but also true images of a uniform class, so those it finds are not set aside.
+_COPY, _LOOKALIKE = (0.96, 0.6), (0.93, 0.4)
 _AT_ONCE, _COMPARED = 1024, 4096
 _SMOOTHING = 3
 _MOST_MISJUDGED = 0.2
@@ -21,29 +23,37 @@ _MOST_MISJUDGED = 0.2
 class Sifted(NamedTuple):
     copies: Flags
     foreign: Flags
+    lookalikes: Flags
 
     @property
     def kept(self) -> Flags:
         return ~(self.copies | self.foreign)
 
+    @property
+    def distinct(self) -> int:
+        return int((self.kept & ~self.lookalikes).sum())
 
-def _copies(images: Vectors, classes: Vectors) -> Flags:
-    """Those nearly equal to an earlier image.
+
+def _repeats(images: Vectors, classes: Vectors) -> Flags:
+    """Those that are a copy of an earlier image, and those that look like one.
 
     To keep the time linear, each is compared with those before it in order of the nearest class.
     """
-    points, copies = whitened(images), np.zeros(len(images), bool)
+    points, found = whitened(images), np.zeros((2, len(images)), bool)
     starts = range(0, len(images), _AT_ONCE)
     nearest = np.concatenate([(images[n : n + _AT_ONCE] @ classes.T).argmax(1) for n in starts])
     order = np.argsort(nearest, kind="stable")
     for start in starts:
         rows, others = (order[max(0, start - n) : start + _AT_ONCE] for n in (0, _COMPARED))
-        alike = images[rows] @ images[others].T > _COPY_COSINE
-        alike &= (points[rows] @ points[others].T > _COPY_WHITENED) & (rows[:, None] != others)
-        later = rows[:, None] > others
-        copies[rows] |= (alike & later).any(1)
-        copies[others] |= (alike & ~later).any(0)
-    return copies
+        cosines = images[rows] @ images[others].T
+        ours, theirs = np.nonzero((cosines > _LOOKALIKE[0]) & (rows[:, None] != others))
+        if not len(ours):
+            continue
+        plain, white = cosines[ours, theirs], (points[rows] @ points[others].T)[ours, theirs]
+        later = np.maximum(rows[ours], others[theirs])
+        for flags, least in zip(found, (_COPY, _LOOKALIKE), strict=True):
+            flags[later[(plain > least[0]) & (white > least[1])]] = True
+    return found
 
 
 def _foreign(images: Vectors, known: Flags, judge: Judge) -> Flags:
@@ -59,7 +69,7 @@ def _foreign(images: Vectors, known: Flags, judge: Judge) -> Flags:
 
 def sift(images: Vectors, labels: Numbers, classes: Vectors, judge: Judge) -> Sifted:
     known = labels != UNLABELLED
-    copies, foreign = _copies(images, classes), np.zeros(len(images), bool)
+    (copies, lookalikes), foreign = _repeats(images, classes), np.zeros(len(images), bool)
     if not known.all():
         foreign[~copies] = _foreign(images[~copies], known[~copies], judge)
-    return Sifted(copies & ~known, foreign & ~known)
+    return Sifted(copies & ~known, foreign & ~known, lookalikes & ~known)

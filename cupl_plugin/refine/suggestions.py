@@ -58,9 +58,9 @@ def _typical(lesson: Lesson, count: int) -> Numbers:
 
 def choose(lesson: Lesson, count: int) -> Numbers:
     """Rows of the examples, the most useful first. Those that were set aside come last."""
-    kept, (copies, foreign) = np.flatnonzero(lesson.sifted.kept), lesson.sifted
+    kept = np.flatnonzero(lesson.sifted.kept)
     ranked = [kept[_typical(lesson, count)], kept[lesson.labels == UNLABELLED]]
-    ranked += [np.flatnonzero(foreign), np.flatnonzero(copies)]
+    ranked += [np.flatnonzero(lesson.sifted.foreign), np.flatnonzero(lesson.sifted.copies)]
     return np.array(list(dict.fromkeys(np.concatenate(ranked).tolist()))[:count], np.int64)
 
 
