@@ -15,9 +15,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 import httpx2
+import psutil
 import torch
 import transformers
-from timing import timed
 
 from cupl_plugin.generate import classes_of, cleaning
 from cupl_plugin.generate.backends.batching import complete
@@ -32,6 +32,7 @@ parser.add_argument("--bf16", action="store_true", help="for cupl and transforme
 parser.add_argument("--gguf", help="the same model at 16 bits, for llama.cpp")
 parser.add_argument("--llama_server", default="llama-server")
 parser.add_argument("--slots", type=int, default=60, help="llama.cpp's")
+parser.add_argument("--cpu_time", action="store_true", help="for a busy machine; use one thread")
 parser.add_argument("--runs", type=int, default=3)
 args, llama_flags = parser.parse_known_args()
 
@@ -81,18 +82,22 @@ def llama_cpp():
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
-    context = args.slots * (max(map(len, prompts)) + recipe.max_tokens + 1)
+    context = (args.slots + recipe.samples) * (max(map(len, prompts)) + recipe.max_tokens + 1)
     flags = ["-m", args.gguf, "--port", port, "-np", args.slots, "-c", context, "--cache-ram", 0]
     flags += ["--kv-unified", "-t", torch.get_num_threads(), *llama_flags]
     server = subprocess.Popen([args.llama_server, *map(str, flags)], stderr=subprocess.DEVNULL)
     retrying = httpx2.HTTPTransport(retries=6)
     client = httpx2.Client(base_url=f"http://127.0.0.1:{port}", timeout=600, transport=retrying)
 
+    # The server fails a whole request on half a character.
+    halves = [[n, False] for n in range(len(model.tokenizer)) if "\ufffd" in model.decode([n])]
+
     def ask(prompt):
         body = {"prompt": prompt, "n_cmpl": recipe.samples, "n_predict": recipe.max_tokens}
         body |= {"temperature": recipe.temperature, "samplers": ["temperature"], "stop": ["."]}
-        answers = client.post("/completion", json=body).raise_for_status().json()
-        return [answer["tokens_predicted"] for answer in answers]
+        response = client.post("/completion", json=body | {"seed": 0, "logit_bias": halves})
+        assert response.is_success, response.text
+        return [answer["tokens_predicted"] for answer in response.json()]
 
     def run():
         with ThreadPoolExecutor(len(prompts)) as pool:
@@ -106,17 +111,28 @@ def llama_cpp():
         server.kill()
 
 
+def clock():
+    if not args.cpu_time:
+        return time.perf_counter()
+    own = psutil.Process()
+    return sum(sum(process.cpu_times()[:2]) for process in [own, *own.children()])
+
+
+def measured(name, write):
+    start = clock()
+    counts = write()
+    seconds = clock() - start
+    assert len(counts) == len(requests)
+    print(f"  {name}: {seconds:.1f} s, {sum(counts):,} tokens", flush=True)
+    return seconds
+
+
 with ExitStack() as stack:
     writers = {"cupl": cupl, "generate_batch": generate_batch()}
     if args.gguf:
         writers["llama.cpp"] = stack.enter_context(llama_cpp())
-    rounds = [{name: timed(write) for name, write in writers.items()} for _ in range(args.runs)]
-ours = statistics.median(one["cupl"][0] for one in rounds)
-for name in writers:
-    times, counts = zip(*(one[name] for one in rounds), strict=True)
-    assert {len(written) for written in counts} == {len(requests)}
-    seconds, tokens = statistics.median(times), statistics.median(map(sum, counts))
-    print(
-        f"{name}: {len(requests) / seconds:.1f} sentences/s, {tokens:,.0f} tokens, "
-        f"{min(times):.1f} to {max(times):.1f} s; cupl is {seconds / ours:.2f}x"
-    )
+    rounds = [{name: measured(name, writers[name]) for name in writers} for _ in range(args.runs)]
+medians = {name: statistics.median(one[name] for one in rounds) for name in writers}
+for name, seconds in medians.items():
+    rate = len(requests) / seconds
+    print(f"{name}: {rate:.1f} sentences/s; cupl is {seconds / medians['cupl']:.2f}x")

@@ -81,6 +81,14 @@ def test_replies_that_all_run_out_of_tokens_are_not_topped_up(service, generate)
     assert "raise --max_tokens" in refused(generate) and len(service.bodies) == 60
 
 
+def test_a_sample_that_llama_cpp_can_never_return_is_replaced(service, generate):
+    broken = fails(500, "Failed to parse input at pos 0: A cat is a sm\ufffd", type="server_error")
+    service.answer = lambda body, _: broken if body == service.bodies[0] else describes(body)
+    cupl(f"{generate} --samples 2")
+    assert_whole(12)
+    assert len(service.bodies) == 13
+
+
 def test_a_bad_key_inside_a_200_is_not_retried(service, generate):
     service.answer = lambda *_: fails(200, "No such user", code=401)
     assert "wants a key" in refused(generate) and len(service.bodies) == 1

@@ -46,6 +46,8 @@ def _failure(status: int, error: Any, headers: Mapping[str, str]) -> Completion 
     fields, whole = error if isinstance(error, dict) else {}, str(error).lower()
     if status == 400 and "limit was reached" in whole:  # Reasoning used up the whole budget.
         return Completion("", truncated=True)
+    if status == 500 and "failed to parse input" in whole:
+        return Completion("", truncated=False)  # llama.cpp, on half a character: a seed repeats it.
     code = str(fields.get("code"))
     status = int(code) if status == 200 and re.fullmatch(r"4\d\d", code) else status
     if out_of_quota := "insufficient_quota" in whole:  # It never clears.

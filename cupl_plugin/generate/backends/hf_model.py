@@ -52,6 +52,7 @@ class HfModel:
         if not progress.shown():
             transformers.logging.disable_progress_bar()
         self.device = devices.chosen(device)
+        devices.check(self.device)
         dtype = torch.bfloat16 if bf16 else torch.float32 if self.device.type == "cpu" else "auto"
 
         def load() -> Any:
