@@ -87,6 +87,7 @@ def test_flags_name_the_columns_and_the_folder(animals):
         ("image,label", "{path},{label}, grey", "extra cells"),
         ("image,label", "{path},{label}\n,owl", "names no image"),
         ("image,label,guess", "{path},,{label}", "fill in"),
+        ("image,guess", "{path},{label}", "--label_column"),
         ("image", "{path}", "fill in"),
         ("image,label", "{path},cat", "two or more"),
     ],

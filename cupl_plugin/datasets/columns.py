@@ -24,7 +24,7 @@ _LABEL_HEADING = re.compile(
     r"(\w+ )?(labels?|class(es)?|categor(y|ies)|species|breed|target|tags?|truth|annotation|y|gt)"
     r"( ?(names?|ids?|index|idx|text))?"
 )
-_GUESS_HEADING = re.compile(r"(pred|predicted|guessed|second|runner) .*")
+_GUESS_HEADING = re.compile(r"guess|(pred|predicted|guessed|second|runner) .*")
 _SPLIT_HEADING = re.compile(r"(\w+ )?(split|partition)s?( name)?")
 # These head a column of splits only if its cells say so.
 _LOOSE_SPLIT_HEADING = re.compile(r"(\w+ ?)?sets?|fold|usage|phase|stage|mode|type|group|\d+")
