@@ -109,6 +109,7 @@ def llama_cpp():
         yield run
     finally:
         server.kill()
+        server.wait()
 
 
 def clock():
