@@ -15,7 +15,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--rounds", type=int, default=3)
 rounds = parser.parse_args().rounds
 
-classifier = Classifier.from_classes(stock.packaged_classes("cifar10"))
+classifier = Classifier.from_classes(stock.packaged_classes("imagenet1k")[::100])
 model, _, transform = open_clip.create_model_and_transforms(DEFAULT_MODEL, DEFAULT_PRETRAINED)
 model, weights = model.eval(), torch.from_numpy(classifier.rule.vectors).T
 blocks = np.random.default_rng(0).integers(256, size=(64, 12, 16, 3), dtype=np.uint8)

@@ -10,13 +10,9 @@ from typing import Any, NamedTuple
 from prompt_bank import files, tables
 from prompt_bank.errors import CuplError, quoted
 from prompt_bank.names import (
-    ClassName,
-    LookUp,
-    check_names,
     composed,
     is_id,
     numbered,
-    read_names,
     spaced,
 )
 from prompt_bank.tables import Row, cell_at, heading
@@ -210,15 +206,6 @@ def read_labels(path: files.AnyPath, column: str | None = None) -> list[str]:
     if len(labels) > 2 * len(set(labels)):
         raise CuplError(f"{path} repeats most of its names: list each class once, not each image")
     return labels
-
-
-def read_classes(
-    path: files.AnyPath, column: str | None = None, look_up: LookUp = lambda _: None
-) -> list[ClassName]:
-    """The classes in a file. `column` is a CSV column's heading, or its number from 1."""
-    classes = read_names(read_labels(path, column), look_up)
-    check_names([entry.name for entry in classes], path)
-    return classes
 
 
 def _key(label: str) -> str:

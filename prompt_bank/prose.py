@@ -66,6 +66,8 @@ def _says_what_it_is(name: str, feature: str) -> bool:
     """`a river mammal` and `black or brown` do; `a mammal's tail` says what it has."""
     head = _AFTER_THE_NOUN.split(feature.lower())[0]
     words = re.findall(r"[\w']+", head)
+    if ":" in head or {"is", "are"} & set(words):  # A heading or a clause, not a noun phrase.
+        return False
     if words and set(words) <= _QUALITIES:
         return True
     last = {part.split()[-1].rstrip(".") for part in head.split(",") if part.strip()}

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from vectors import fitted, packed
 
 import prompt_bank
+from cupl_plugin.datasets import classes_of
 from prompt_bank import Bank, BankClass, CuplError, Sentence, files, store
 from prompt_bank.bank import Familiar, LevelRule, SeenImages
-from prompt_bank.classfile import read_classes
 from prompt_bank.importers import import_bank
 from prompt_bank.matching import match
 
@@ -177,9 +177,9 @@ def test_an_oversized_file_is_refused_unread():
 
 READERS = {
     "bank.json": (store.dumps(bank_of(ANIMALS)), prompt_bank.load),
-    "classes.txt": ("n01440764 tench, Tinca\ncat\n", read_classes),
-    "classes.csv": ('id,name\n1,cat\n2,"dog, big"\n', read_classes),
-    "classes.json": ('["cat", "dog"]', read_classes),
+    "classes.txt": ("n01440764 tench, Tinca\ncat\n", classes_of),
+    "classes.csv": ('id,name\n1,cat\n2,"dog, big"\n', classes_of),
+    "classes.json": ('["cat", "dog"]', classes_of),
     "cupl": (json.dumps(ANIMALS), None),
     "descriptors": (json.dumps(ANIMALS), None),
     "articles": (json.dumps(ANIMALS), None),

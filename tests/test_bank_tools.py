@@ -6,8 +6,8 @@ from helpers import ANIMALS, bank_of, cupl, refused, said, save_bank, texts_of
 from vectors import fitted, packed
 
 import prompt_bank
+from cupl_plugin.datasets import classes_of
 from prompt_bank import CuplError, Provenance
-from prompt_bank.classfile import read_classes
 
 
 @pytest.mark.parametrize(
@@ -28,7 +28,7 @@ from prompt_bank.classfile import read_classes
 )
 def test_class_files_as_people_save_them(name, content, column):
     Path(name).write_bytes(content.encode())
-    assert [entry.name for entry in read_classes(name, column)] == ["cat", "red fox"]
+    assert [entry.name for entry in classes_of(name, column).names] == ["cat", "red fox"]
 
 
 @pytest.mark.parametrize(
@@ -49,14 +49,14 @@ def test_class_files_as_people_save_them(name, content, column):
 def test_an_ambiguous_class_file_is_named(name, content, message):
     Path(name).write_bytes(content)
     with pytest.raises(CuplError, match=message):
-        read_classes(name)
+        classes_of(name)
 
 
 def test_marks_and_numbers_that_belong_to_names_stay():
     Path("c.csv").write_text("name\nfox; red\ncafe\u0301\xa0bar\n", encoding="utf-8")
-    assert [entry.name for entry in read_classes("c.csv")] == ["fox; red", "café bar"]
+    assert [entry.name for entry in classes_of("c.csv").names] == ["fox; red", "café bar"]
     Path("c.txt").write_text("1 euro\n2 euro\n")
-    assert [entry.name for entry in read_classes("c.txt")] == ["1 euro", "2 euro"]
+    assert [entry.name for entry in classes_of("c.txt").names] == ["1 euro", "2 euro"]
 
 
 def test_diff():

@@ -10,6 +10,7 @@ from cupl_plugin.generate import cleaning
     [
         ("\n\nA cat is furry. It purrs.", "A cat is furry."),
         ("A St. Bernard is 3 ft. tall. More.", "A St. Bernard is 3 ft. tall."),
+        ("A cat is furry.,", "A cat is furry."),
         ("It has 2.5 cm claws. More.", "It has 2.5 cm claws."),
         ("The U.S. flag, e.g. on a pole, is red. More.", "The U.S. flag, e.g. on a pole, is red."),
         ("It is 3 ft. It is red.", "It is 3 ft."),

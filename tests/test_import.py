@@ -73,6 +73,7 @@ def test_import_of_descriptors_trees_and_articles():
         ("has", "a mammal's whiskers"),
         ("has", "a flat head, like a cat"),
         ("has", "dark brown fur"),
+        ("has", "colour: it is a brown animal"),
     ],
 )
 def test_a_descriptor_says_what_a_class_is_or_has(verb, feature):

@@ -107,7 +107,9 @@ def test_sampling_follows_the_models_distribution():
 
 def test_a_seed_gives_the_same_bank_whatever_the_batch(monkeypatch):
     Path("c.txt").write_text("cat\nowl\n")
-    line = f"generate --classes c.txt --recipe single --samples 3 --llm hf:{SMOL} --output bank.json"
+    line = (
+        f"generate --classes c.txt --recipe single --samples 3 --llm hf:{SMOL} --output bank.json"
+    )
     cupl(line)
     first = Path("bank.json").read_bytes()
     bank = prompt_bank.load("bank.json")
@@ -121,7 +123,10 @@ def test_a_seed_gives_the_same_bank_whatever_the_batch(monkeypatch):
 
 def test_the_gptj_recipe_with_a_base_model():
     Path("c.txt").write_text("cat\ndog\n")
-    cupl(f"generate --classes c.txt --recipe gptj --like flowers --samples 3 --llm hf:{GPT2} --output bank.json")
+    cupl(
+        f"generate --classes c.txt --recipe gptj --like flowers --samples 3 --llm hf:{GPT2} "
+        "--output bank.json"
+    )
     assert all(name in text.lower() for name, own in texts_of("bank.json").items() for text in own)
 
 

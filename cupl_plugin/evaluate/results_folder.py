@@ -117,7 +117,7 @@ def _tell_apart(group: list[Result]) -> None:
 
 def read_results(folders: Iterable[files.AnyPath]) -> list[Found]:
     """The results under the folders; a row that several runs share comes once."""
-    paths = [Path(path) for folder in folders for path in files_under(folder)]
+    paths = [Path(path) for folder in folders for path in files_under(Path(folder))]
     listed = [path for path in paths if path.suffix == ".json" and path.parent.name != DETAILS]
     found = [(path, result) for path in listed if (result := _read(path))]
     if not found:

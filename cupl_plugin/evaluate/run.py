@@ -134,7 +134,7 @@ class _Scoring:
         dataset, single = self.plan.dataset, images.labels.ndim == 1
         metric = "acc1" if dataset.own else catalogue.entry(dataset.name).metric
         metric = metric if single else MEAN_AVERAGE_PRECISION
-        shared = self._identity(images)._asdict() | {
+        shared: dict[str, Any] = self._identity(images)._asdict() | {
             "task": stock.TASK,
             "metric": metric,
             "baseline": self.baseline,

@@ -32,7 +32,7 @@ def _pooled(
     spec: DatasetSpec,
     column: str | None,
 ) -> PromptSet:
-    first, *others = list(banks.values()) or [None]
+    first, others = next(iter(banks.values()), None), list(banks.values())[1:]
     own = chosen_row(first, classes, row, spec, column)
     if not others:
         return own

@@ -162,7 +162,7 @@ def sentence(reply: str, name: str = "", truncated: bool = False) -> str | None:
     if truncated and not settled:
         return None
     text = text[:2000].rstrip(" ,;:-")
-    return None if _OPEN_ENDED.search(text) else f"{text}."
+    return None if _OPEN_ENDED.search(text) else f"{text.removesuffix('.')}."
 
 
 def is_unfinished(reply: str) -> bool:

@@ -62,7 +62,7 @@ class Lesson:
             yield f"The unlabelled images count for little: only {each:.1f} a class are distinct."
         elif self.fitted.step < 0.3:
             yield (
-                "The unlabelled images count for little, as the classes look uneven. "
+                "The unlabelled images count only in part, as the classes look uneven. "
                 "Give some --labels, or --balanced if you know that they are even."
             )
 
