@@ -1,6 +1,5 @@
 """Notes for the user, and progress bars: on a terminal, and none in a pipe."""
 
-import logging
 import os
 import sys
 import threading
@@ -12,6 +11,8 @@ _ONE_BAR = threading.Lock()  # The outermost job's.
 
 def note(text: str) -> None:
     """The CLI prints these on stderr; a program sees them through `logging`."""
+    import logging  # Not above: `cupl --help` imports this module.
+
     logging.getLogger("cupl").info(text)
 
 

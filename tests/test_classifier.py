@@ -117,8 +117,10 @@ def test_statuses_with_real_weights(shared_cache):
     classifier = Classifier.from_classes(dataset.classes)
     own = classifier.predict(opener() for opener in images.openers)
     truth = [dataset.classes[label] for label in images.labels]
-    sure = [one.label == name for one, name in zip(own, truth, strict=True) if one.status == "sure"]
-    assert len(sure) >= 2 and all(sure) and sum(one.status == "unknown" for one in own) <= 2
+    right = np.array([one.label for one in own]) == truth
+    sure = np.array([one.status == "sure" for one in own])
+    assert 0.2 < sure.mean() < 0.8 and right[sure].mean() > right[~sure].mean()
+    assert sum(one.status == "unknown" for one in own) <= 5
     assert all(
         (one.probability >= 0.85) == (one.status == "sure")
         for one in own

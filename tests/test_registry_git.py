@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -32,7 +33,9 @@ main(sys.argv[2:])
 def start(line, **options):
     """In a process group of its own, as at a terminal. $CUPL is its process id."""
     command = ["sh", "-c", f"CUPL=$$ exec cupl {line}"]
-    return subprocess.Popen(command, start_new_session=True, **options)
+    # A background job ignores Ctrl-C, and hands that down.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    return subprocess.Popen(command, start_new_session=True, preexec_fn=heed, **options)
 
 
 def die_at_rename(number, line):

@@ -9,6 +9,7 @@ import prompt_bank
 from prompt_bank import store
 
 VERSION_1 = Path(__file__).with_name("stored") / "1"
+VERSION_2 = VERSION_1.with_name("2")
 
 
 def test_banks():
@@ -29,3 +30,11 @@ def test_replies():
 def test_results():
     table = cupl(f"report {VERSION_1}/results --output report.html")
     assert "refined saw 6 unlabelled images, 6 of them scored here" in table
+
+
+def test_a_fitted_bank_and_its_results():
+    bank = prompt_bank.load(VERSION_2 / "fitted.json")
+    assert store.dumps(bank) == (VERSION_2 / "fitted.json").read_text(encoding="utf-8")
+    assert bank.fits[0].familiar and bank.provenance.labelled.count == 3
+    table = cupl(f"report {VERSION_2}/results --output report.html")
+    assert "fitted saw 3 labelled images and 147 unlabelled images" in table

@@ -6,7 +6,6 @@ Whatever is slow to import is imported inside the command that needs it.
 import atexit
 import gc
 import io
-import logging
 import os
 import sys
 import warnings
@@ -14,7 +13,7 @@ from typing import Any
 
 import click
 
-from cupl_plugin import __version__, progress
+from cupl_plugin import __version__
 from cupl_plugin.cli import (
     banks,
     classes,
@@ -22,7 +21,6 @@ from cupl_plugin.cli import (
     evaluate,
     export,
     generate,
-    printing,
     project,
     refine,
     registry,
@@ -58,6 +56,9 @@ class _Program(click.Group):
 @click.version_option(__version__, prog_name="cupl")
 def main() -> None:
     """LLM-written prompt banks for zero-shot CLIP: generate, score, refine and share them."""
+    from cupl_plugin import progress
+    from cupl_plugin.cli import notes
+
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal has every letter.
     gc.set_threshold(200_000)  # A large bank is many small objects, and none is garbage.
@@ -69,8 +70,7 @@ def main() -> None:
     os.environ.setdefault("DVC_NO_ANALYTICS", "1")
     if not sys.warnoptions:
         warnings.simplefilter("ignore", FutureWarning)
-    logging.getLogger("open_clip").setLevel(logging.ERROR)
-    printing.show_notes()
+    notes.show()
 
 
 for module in (

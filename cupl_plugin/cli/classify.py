@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cupl_plugin import progress
 from cupl_plugin.cli import options, printing
 
 if TYPE_CHECKING:
@@ -85,6 +84,7 @@ def classify(
     as_json: bool,
 ) -> None:
     """Label images with a bank, or with a list of names."""
+    from cupl_plugin import progress
     from cupl_plugin.classifier import labels_file, run
     from cupl_plugin.classifier.choice import chosen_row
     from cupl_plugin.classifier.model import Classifier

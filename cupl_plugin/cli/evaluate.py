@@ -42,12 +42,13 @@ def eval_(
     """
     from dataclasses import replace
 
+    from cupl_plugin.cli import notes
     from cupl_plugin.datasets import expand_names
     from cupl_plugin.encode.identity import expand_models
     from cupl_plugin.encode.ranks import Ranks
     from cupl_plugin.evaluate.run import evaluate
 
-    printing.show_notes(err=as_json, quiet=how.quiet)
+    notes.show(err=as_json, quiet=how.quiet)
     names, languages = expand_names(several["dataset"], data), several["language"]
     datasets = [replace(data, name=name, language=code) for name in names for code in languages]
     pairs = expand_models(

@@ -1,8 +1,5 @@
 """What the commands print. Text from banks and files stays text."""
 
-import json
-import logging
-import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
@@ -24,22 +21,9 @@ def line(text: object, err: bool = False) -> None:
     lines([text], err)
 
 
-class _Notes(logging.Handler):
-    def __init__(self, err: bool) -> None:
-        super().__init__()
-        self.err = err
-
-    def emit(self, record: logging.LogRecord) -> None:
-        lines(record.getMessage().split("\n"), self.err or record.levelno > logging.INFO)
-
-
-def show_notes(err: bool = True, quiet: bool = False) -> None:
-    notes, silent = logging.getLogger("cupl"), quiet or os.environ.get("RANK", "0") != "0"
-    notes.handlers, notes.propagate = [_Notes(err)], False
-    notes.setLevel(logging.WARNING if silent else logging.INFO)
-
-
 def as_json(value: object) -> None:
+    import json
+
     click.echo(json.dumps(value))
 
 

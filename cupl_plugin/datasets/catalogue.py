@@ -3,15 +3,16 @@
 import ast
 import itertools
 import re
+import tomllib
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import JsonValue
 
 from cupl_plugin import stock
 from prompt_bank import Bank, CuplError, files
-from prompt_bank.bank import Record
 from prompt_bank.errors import quoted
 
 GENERAL = "imagenet1k"  # Its templates serve any data that has none.
@@ -21,17 +22,17 @@ _QUOTED = re.compile(
 )
 
 
-class Entry(Record):
-    aliases: list[str] = []
+class Entry(NamedTuple):
+    aliases: Sequence[str] = ()
     metric: str = "acc1"
     folder: bool = False  # clip_benchmark has no loader for it.
-    templates: list[list[str]] = []
+    templates: Sequence[list[str]] = ()
 
 
 @cache
 def _entries() -> dict[str, Entry]:
-    path = Path(__file__).with_name("catalogue.yaml")
-    return {k: Entry(**v) for k, v in files.parse_yaml(files.read_text(path), path).items()}
+    text = files.read_text(Path(__file__).with_name("catalogue.toml"))
+    return {name: Entry(**fields) for name, fields in tomllib.loads(text).items()}
 
 
 def family(dataset: str) -> str | None:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ImageOps
 
-from cupl_plugin.cache import Store, content_key
+from cupl_plugin.cache import Store, content_key, remembered
 from cupl_plugin.classifier.prompt_sets import PromptSet
 from cupl_plugin.classifier.rules import MeanScorer, in_chunks, unit
 from cupl_plugin.datasets import Images
@@ -141,13 +141,20 @@ class Keeper:
         for c, own in enumerate(sentences):
             used = np.array([np.array(axes[axis][c]) < n for axis, n in points], np.float32)
             sums[:, c] = used @ self.table[(sentence.text for sentence in own)]
-        rows = np.random.default_rng(0).permutation(len(self.images))[:most]
-        vectors, labels = self.vectors[rows], self.images.labels[rows]
+
+        def accuracies() -> list[float]:
+            rows = np.random.default_rng(0).permutation(len(self.images))[:most]
+            vectors, labels = self.vectors[rows], self.images.labels[rows]
+            scored = (in_chunks(MeanScorer(means), vectors) for means in sums)
+            right = (sum((s.argmax(1) == labels[at]).sum() for at, s in own) for own in scored)
+            return [count / len(rows) for count in right]
+
+        # Some image vectors stand for the model and the decoder.
+        inputs = content_key(sums.tobytes() + self.vectors[::64].tobytes()).hex()
+        shares = remembered(["curves", inputs, self.images.digest, most], accuracies)
         curves: dict[str, list[tuple[int, float]]] = {}
-        for (axis, n), means in zip(points, sums, strict=True):
-            chunks = in_chunks(MeanScorer(means), vectors)
-            right = sum(int((scores.argmax(1) == labels[at]).sum()) for at, scores in chunks)
-            curves.setdefault(axis, []).append((n, right / len(rows)))
+        for (axis, n), share in zip(points, shares, strict=True):
+            curves.setdefault(axis, []).append((n, share))
         return curves
 
     def _mapped(self, prompts: PromptSet, predictions: Array) -> list[tuple[int, str, str | None]]:
