@@ -108,7 +108,7 @@ def test_explanations_prefer_sentences_that_say_something(animals, tiny, tiny_di
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("animals", "pass --bank, --classes or both"),
+        ("animals", "pass a bank, --classes or both"),
         ("absent --bank bank.json", "no file or folder 'absent'"),
         ("empty --bank bank.json", "found no images in 'empty'"),
         ("animals --bank bank.json --class_names", "without --bank"),

@@ -30,7 +30,7 @@ def _names(
 ) -> list[ClassName]:
     if classes is None:
         if bank is None:
-            raise CuplError("pass --bank, --classes or both")
+            raise CuplError("pass a bank, --classes or both")
         return matching.classes_of(bank)
     if isinstance(classes, str | os.PathLike):
         return list(classes_of(os.fspath(classes), column, data).names)
