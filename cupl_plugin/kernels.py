@@ -3,6 +3,7 @@
 import platform
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache, partial
 from typing import Any, Literal
 
 import torch
@@ -19,6 +20,7 @@ _ACTIVATIONS: dict[str, tuple[str, str, Callable[[Tensor], Tensor]]] = {
     "swish": ("swish", "", lambda x: functional.silu(x, inplace=True)),
 }
 _X86 = platform.machine().lower() in ("x86_64", "amd64")
+_FEW_ROWS = 64  # As for one image in ViT-B/32.
 _NO_OPERATOR = (AttributeError, RuntimeError, TypeError)  # They are private: any torch may differ.
 
 
@@ -31,29 +33,38 @@ def _onednn_takes(weight: Tensor) -> bool:
     return weight.dtype == torch.float32
 
 
-def has_onednn(weight: Tensor) -> bool:
+def has_onednn(weight: Tensor, few_rows: bool = False) -> bool:
     """Whether oneDNN is the better kernel for products with `weight`.
 
     torch sends fp32 products to MKL, which leaves AVX-512 unused on AMD processors. oneDNN uses
-    it everywhere, but loses to MKL without it. A rule decides, not a race, so that runs repeat.
+    it everywhere, but without it wins only on few rows, where MKL's packing of the weights on
+    every call tells. A rule decides, not a race, so that runs repeat.
     """
     wide = torch.backends.cpu.get_cpu_capability() == "AVX512"
-    return _onednn_takes(weight) and (wide or weight.dtype == torch.bfloat16)
+    return _onednn_takes(weight) and (wide or few_rows or weight.dtype == torch.bfloat16)
 
 
 class Linear(nn.Module):
     """`activation(scale * (x @ weight.T + bias))`, for inference only."""
 
     def __init__(
-        self, weight: Tensor, bias: Tensor | None, activation: Activation = "none", scale: float = 1
+        self,
+        weight: Tensor,
+        bias: Tensor | None,
+        activation: Activation = "none",
+        scale: float = 1,
+        few_rows: bool = False,
     ) -> None:
         super().__init__()
         self.fused, self.variant, self.activation = _ACTIVATIONS[activation]
         self.weight, self.scale, self.packed = weight.detach(), scale, False
         self.bias = None if bias is None else bias.detach()
-        if has_onednn(weight):
+        self._for_few: Callable[[], Linear] | None = None  # A packed copy, made when first needed.
+        if has_onednn(weight, few_rows):
             with suppress(*_NO_OPERATOR):
                 self._pack()
+        elif has_onednn(weight, True):
+            self._for_few = cache(partial(Linear, self.weight, self.bias, activation, scale, True))
 
     def _pack(self) -> None:
         weight, bias = self.weight.contiguous(), self.bias
@@ -73,6 +84,8 @@ class Linear(nn.Module):
         x = x.to(self.weight.dtype)
         if self.packed:
             return self._onednn(x, self.weight, self.bias)
+        if self._for_few and x.numel() <= _FEW_ROWS * x.shape[-1]:
+            return self._for_few().forward(x)
         if self.scale != 1 and self.bias is not None and x.ndim == 2:
             product = torch.addmm(self.bias, x, self.weight.T, beta=self.scale, alpha=self.scale)
             return self.activation(product)

@@ -88,7 +88,7 @@ def test_a_resnets_norms_are_folded_and_its_activations_fused():
 
 @pytest.mark.parametrize("name", ["SigLIP", "CLIPA"])
 def test_tokens_that_pooling_throws_away_skip_the_last_products(name, monkeypatch):
-    monkeypatch.setattr(kernels, "has_onednn", lambda weight: False)  # torch cannot count those.
+    monkeypatch.setattr(kernels, "has_onednn", lambda *_: False)  # torch cannot count those.
     model, tokens = TEXT_TOWERS[name](), TOKENIZER(TEXTS[:4])
 
     def work(path):
