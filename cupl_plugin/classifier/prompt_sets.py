@@ -8,7 +8,6 @@ import numpy as np
 from cupl_plugin.classifier import fits
 from cupl_plugin.classifier.rules import LevelScorer, MeanScorer, Scorer, mean_vector
 from cupl_plugin.encode.encoder import SentenceVectors
-from cupl_plugin.encode.identity import Identity
 from prompt_bank import Bank, BankClass
 from prompt_bank.bank import LevelRule, class_of
 from prompt_bank.matching import match
@@ -82,8 +81,3 @@ def scorer_of(prompts: PromptSet, fit: int | None, table: SentenceVectors) -> Sc
         levels = ([mean_vector(level, table) for level in c.levels()] for c in prompts.classes)
         return LevelScorer(list(map(np.stack, levels)), prompts.rule)
     return MeanScorer(np.stack([mean_vector(c.counted(), table) for c in prompts.classes]))
-
-
-def scorer(prompts: PromptSet, identity: Identity, table: SentenceVectors) -> Scorer:
-    fit = fits.fit_number(prompts.bank, identity) if prompts.bank else None
-    return scorer_of(prompts, fit, table)

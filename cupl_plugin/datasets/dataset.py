@@ -44,6 +44,14 @@ class FileKeys(Sequence[bytes]):
         return FileKeys([self._paths[row] for row in rows])
 
 
+def turns(groups: NDArray[Any]) -> NDArray[Any]:
+    """Each item's place among the items of its group."""
+    order = np.argsort(groups, kind="stable")
+    places = np.empty(len(groups), int)
+    places[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    return places
+
+
 @dataclass
 class Images:
     keys: Sequence[bytes]  # A hash of each image's content.
@@ -84,11 +92,7 @@ class Images:
         """`limit` images, taken from each class in turn."""
         order = np.random.default_rng(seed).permutation(len(self))
         if self.labels.ndim == 1:
-            by_class = np.argsort(self.labels[order], kind="stable")
-            grouped = self.labels[order][by_class]
-            turn = np.empty(len(self), int)
-            turn[by_class] = np.arange(len(self)) - np.searchsorted(grouped, grouped)
-            order = order[np.argsort(turn, kind="stable")]
+            order = order[np.argsort(turns(self.labels[order]), kind="stable")]
         return self.subset(np.sort(order[:limit]))
 
 

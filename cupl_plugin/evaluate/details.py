@@ -17,6 +17,7 @@ from cupl_plugin.cache import Store, content_key, remembered
 from cupl_plugin.classifier.prompt_sets import PromptSet
 from cupl_plugin.classifier.rules import MeanScorer, in_chunks, unit
 from cupl_plugin.datasets import Images
+from cupl_plugin.datasets.dataset import turns
 from cupl_plugin.encode.encoder import SentenceVectors, Vectors
 from prompt_bank import CuplError, Sentence, files
 from prompt_bank.bank import Record
@@ -45,14 +46,6 @@ class Notes(Record):
     curve_images: int = CURVE_IMAGES  # At most.
     mapped: list[tuple[int, str, str | None]] = []  # The class, text and question of a sentence.
     bank_file: str | None = None
-
-
-def turns(groups: Array) -> Array:
-    """Each item's place among the items of its group."""
-    order = np.argsort(groups, kind="stable")
-    places = np.empty(len(groups), int)
-    places[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
-    return places
 
 
 def _changed(labels: Array, predictions: Array, standard: Array) -> tuple[Array, Array]:

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cupl_plugin.evaluate.details import Details, turns
+from cupl_plugin.datasets.dataset import turns
+from cupl_plugin.evaluate.details import Details
 
 THUMBNAIL_BYTES = 7_000_000  # Keeps the file small enough to mail.
 _OF_A_KIND = 8  # As many as the page shows for a class and a winner.
