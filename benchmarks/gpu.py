@@ -1,7 +1,7 @@
 """Time `cupl eval` against the stock CLI on made-up data: one bank, an empty cache, by turns.
 
 With no options it times ViT-B/32 on the GPU that both programs find, in their default precision.
-CUDA_VISIBLE_DEVICES="" times the CPU instead; add --no_amp there.
+CUDA_VISIBLE_DEVICES="" times the CPU instead; add --no_amp or --bf16 there.
 """
 
 import argparse
@@ -20,6 +20,7 @@ parser.add_argument("--images", type=int, default=10_000)
 parser.add_argument("--sentences", type=int, default=149_700)
 parser.add_argument("--runs", type=int, default=3)
 parser.add_argument("--no_amp", action="store_true", help="both in fp32")
+parser.add_argument("--bf16", action="store_true", help="both in bf16, on a CPU")
 parser.add_argument("--stock_workers", type=int, default=os.cpu_count())
 parser.add_argument("--work", type=Path, help="keep the data and the model here for another call")
 args = parser.parse_args()
@@ -39,11 +40,12 @@ with tempfile.TemporaryDirectory() as scratch:
     common = ["eval", "--dataset", name, "--dataset_root", root, "--model", f"local-dir:{model}"]
     common += ["--no_amp"] * args.no_amp
     stock = ["--custom_template_file", templates, "--num_workers", args.stock_workers]
+    own = ["--bank", bank, *["--bf16"] * args.bf16]  # On a CPU, bf16 is the stock default.
     seconds = {"stock": [], "cupl": []}
     for turn in range(args.runs):
         theirs = run("clip_benchmark", *common, *stock, "--output", stock_result)
         output, cache = Path(scratch, f"results{turn}"), Path(scratch, f"cache{turn}")
-        ours = run("cupl", *common, "--bank", bank, "--output", output, cache=cache)
+        ours = run("cupl", *common, *own, "--output", output, cache=cache)
         for program, used in (("stock", theirs), ("cupl", ours)):
             seconds[program].append(used["seconds"])
             print(program, {key: round(value, 2) for key, value in used.items()}, flush=True)

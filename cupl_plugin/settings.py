@@ -99,8 +99,8 @@ class ClipSpec:
                                  f"{DEFAULT_PRETRAINED}]", reads="data")
     amp: bool = _is(True, "Use fp32 on a GPU too.", key="no_amp")
     batch_size: int | None = _is(None, "Images at once. [default: by device]", low=1, decides=False)
-    num_workers: int | None = _is(None, "Threads that decode images. [default: as the model "
-                                  "needs]", low=0, high=256, decides=False)
+    num_workers: int | None = _is(None, "Threads that work on images. [default: one a core, up "
+                                  "to 16]", low=0, high=256, decides=False)
     model_cache_dir: str | None = _is(None, "Where CLIP's weights are downloaded.", metavar="DIR",
                                       decides=False)
     bf16: bool = _is(False, "Use bfloat16: less exact, and faster on a processor that has it.")

@@ -12,7 +12,7 @@ from cupl_plugin.classifier import fits, prompt_sets
 from cupl_plugin.classifier.prompt_sets import PromptSet
 from cupl_plugin.classifier.rules import unit
 from cupl_plugin.encode.encoder import SentenceVectors, Vectors
-from cupl_plugin.encode.text import SENTENCES_AT_ONCE, TextEncoder
+from cupl_plugin.encode.text import TextEncoder
 from prompt_bank import Bank, CuplError
 from prompt_bank.errors import quoted
 
@@ -57,10 +57,9 @@ def _fit_for(bank: Bank, probe: Vectors) -> int:
 
 def _encoded(encoder: TextEncoder, texts: list[str]) -> SentenceVectors:
     table = np.empty(0, np.float32)
-    for start in range(0, len(texts), SENTENCES_AT_ONCE):
-        vectors = encoder.encode(encoder.tokenize(texts[start : start + SENTENCES_AT_ONCE])).cpu()
-        table = table if start else np.zeros((len(texts), vectors.shape[1] + 1), np.float32)
-        table[start : start + len(vectors), :-1] = vectors.numpy()
+    for rows, vectors, _ in encoder.batches(texts):
+        table = table if len(table) else np.zeros((len(texts), vectors.shape[1] + 1), np.float32)
+        table[rows, :-1] = vectors.numpy()
     return SentenceVectors({text: row for row, text in enumerate(texts)}, table)
 
 

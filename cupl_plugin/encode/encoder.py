@@ -162,8 +162,8 @@ class Encoder:
         ordered = sorted(set(texts), key=lambda text: (text.lower(), text))
 
         def compute(missing: list[int]) -> Iterator[tuple[list[int], Vectors]]:
-            for part, vectors, cut in self._text.batches([ordered[row] for row in missing]):
-                yield missing[part], np.column_stack([vectors.numpy(), cut.numpy()])
+            for rows, vectors, cut in self._text.batches([ordered[row] for row in missing]):
+                yield [missing[n] for n in rows], np.column_stack([vectors.numpy(), cut.numpy()])
 
         language = self.language if stock.needs_language(self.identity.model) else None
         keys = self._keys(language, (text.encode() for text in ordered))

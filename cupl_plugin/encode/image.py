@@ -15,13 +15,13 @@ from cupl_plugin.encode.fast.blocks import Blocks
 from cupl_plugin.encode.fast.probe import Half, Path, autocast, confirmed, unit, within_memory
 from cupl_plugin.encode.fast.tuned import Tuned
 from cupl_plugin.encode.pixels import Batch, Pixels
+from cupl_plugin.encode.workers import MOST_WORKERS, Workers, even_count, workers_for
 from cupl_plugin.kernels import Linear
 
 # On a CPU, a batch that stays in the processor's cache.
 _CPU_VALUES = 1600 * 768
 _CPU_IMAGES = 4, 16
 _GPU_IMAGES = 256
-_MAX_THREADS = 16
 
 
 class ClassTokenOnly:
@@ -83,22 +83,31 @@ class ImageEncoder:
         vectors: Tensor = self.model.encode_image(floats.contiguous())
         return vectors
 
-    @torch.inference_mode()
-    def _encode(self, pixels: Tensor, size: int) -> tuple[Tensor, int]:
-        with autocast(self.device, self.half):
-            vectors, size = within_memory(
-                lambda piece: self.path(self.pixels.normalised(piece)), pixels, size
-            )
-        return unit(vectors).cpu(), size
-
     def encode(
-        self, openers: Sequence[Opener], batch_size: int | None, workers: int | None
+        self, openers: Sequence[Opener], batch_size: int | None, threads: int | None
     ) -> Iterator[Batch]:
-        size, on_cpu = batch_size or self.size, self.device.type == "cpu"
-        cores = torch.get_num_threads() if on_cpu else os.cpu_count() or 1
-        threads = min(cores, _MAX_THREADS) if workers is None else workers
-        for batch in self.pixels.batches(openers, size, threads, overlap=not on_cpu):
-            if batch.rows:
-                vectors, size = self._encode(batch.data, size)
-                batch = batch._replace(data=vectors)
-            yield batch
+        size, total = batch_size or self.size, len(openers)
+        count = even_count(total, size)
+        cuts = [range(total * n // count, total * (n + 1) // count) for n in range(count)]
+
+        @torch.inference_mode()
+        def encoded(batch: Batch) -> Batch:
+            nonlocal size
+            if not batch.rows:
+                return batch
+            with autocast(self.device, self.half):
+                vectors, size = within_memory(
+                    lambda piece: self.path(self.pixels.normalised(piece)), batch.data, size
+                )
+            return batch._replace(data=unit(vectors).cpu())
+
+        on_cpu = self.device.type == "cpu"
+        side_by_side = workers_for(count) if on_cpu and count > 1 else 0
+        if threads is None:
+            threads = side_by_side or min(os.cpu_count() or 1, MOST_WORKERS)
+        with Workers(threads if total > 1 else 0) as workers:
+            batches = self.pixels.batches(openers, cuts, workers)
+            if side_by_side:
+                yield from workers.map(encoded, batches, 2 * side_by_side)
+            else:
+                yield from map(encoded, batches)

@@ -1,9 +1,9 @@
-"""Images to the stock transform's pixels, decoded in threads: they need no shared memory."""
+"""Images to the stock transform's pixels."""
 
 import re
-from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import partial
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,11 +15,11 @@ from torch import Tensor
 from torchvision.transforms import CenterCrop, Compose, Normalize
 
 from cupl_plugin.datasets.dataset import Opener
+from cupl_plugin.encode.workers import Workers
 from prompt_bank import CuplError
 
 _MAX_ASPECT = 100  # The stock resize enlarges all of a thin image before it crops the middle.
 _IMAGES_A_TASK = 8
-_IMAGES_A_THREAD = 32  # In one turn.
 _QUOTED_PATH = re.compile(r""":? ?(['"])([A-Za-z]:)?[/\\].*\1""")
 
 
@@ -75,34 +75,16 @@ class Pixels:
         return found
 
     def batches(
-        self, openers: Sequence[Opener], size: int, threads: int, overlap: bool
+        self, openers: Sequence[Opener], cuts: Sequence[range], workers: Workers
     ) -> Iterator[Batch]:
-        """With `overlap`, threads decode while the caller works on the last batch.
-
-        Without it the two take turns, each on every core. That is faster on a CPU, where a model's
-        threads wait for each other, and one that shares its core holds up all.
-        """
-        waiting = deque(range(len(openers))[n : n + size] for n in range(0, len(openers), size))
-        if not threads or len(openers) == 1:
-            yield from (_batch(rows, self._read(openers, rows)) for rows in waiting)
-            return
-        started: deque[tuple[range, list[Future[Any]]]] = deque()
-        at_once = max(_IMAGES_A_THREAD * threads // size, 1) + 2 * overlap
-        step = min(max(size // (4 * threads), 1), _IMAGES_A_TASK)
-        pool = ThreadPoolExecutor(threads, "cupl-decode")
-        try:
-            while waiting or started:
-                if overlap or not started:
-                    while waiting and len(started) < at_once:
-                        rows = waiting.popleft()
-                        parts = (rows[n : n + step] for n in range(0, len(rows), step))
-                        started.append((rows, [pool.submit(self._read, openers, p) for p in parts]))
-                if not overlap:
-                    wait([task for _, tasks in started for task in tasks])
-                rows, tasks = started.popleft()
-                yield _batch(rows, [found for task in tasks for found in task.result()])
-        finally:
-            pool.shutdown(cancel_futures=True)
+        """A batch for each of `cuts`, which follow one another. Workers decode a little ahead."""
+        # Small tasks keep the reads nearly in order, which a Parquet file needs.
+        size, rows = max(map(len, cuts), default=1), range(len(openers))
+        step = min(max(size // (workers.count or 1), 1), _IMAGES_A_TASK)
+        tasks = (rows[n : n + step] for n in rows[::step])
+        ahead = 2 * (size // step + workers.count)
+        found = chain.from_iterable(workers.map(partial(self._read, openers), tasks, ahead))
+        return (_batch(cut, list(islice(found, len(cut)))) for cut in cuts)
 
 
 def _batch(rows: range, found: list[NDArray[np.uint8] | str]) -> Batch:

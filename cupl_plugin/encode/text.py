@@ -1,7 +1,9 @@
 """Sentences to unit vectors, by the fastest path that is exact for the tower."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from functools import partial
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -12,8 +14,10 @@ from cupl_plugin.encode import open_clip_models
 from cupl_plugin.encode.fast import trie
 from cupl_plugin.encode.fast.blocks import Blocks
 from cupl_plugin.encode.fast.probe import Half, Path, autocast, confirmed, unit, within_memory
+from cupl_plugin.encode.fast.trie import Array
 from cupl_plugin.encode.fast.tuned import Tuned
 from cupl_plugin.encode.fast.words import WordByWord
+from cupl_plugin.encode.workers import MOST_WORKERS, Workers, even_count, workers_for
 
 SENTENCES_AT_ONCE = 4096
 # On a CPU, a batch that stays in the processor's cache; elsewhere, one that keeps a GPU busy.
@@ -53,13 +57,19 @@ class SharedPrefixes:
             )
         return pooled
 
+    def _lengths(self, rows: Array) -> Array:
+        # Token 0 is "!", so a length comes from the end token, never from counting zeros.
+        lengths: Array = (rows if self.end_token is None else rows == self.end_token).argmax(1) + 1
+        return lengths
+
+    def groups(self, rows: Array) -> list[Array]:
+        return trie.batches(rows, self._lengths(rows), partial(even_count, most=self.nodes))
+
     def __call__(self, tokens: Tensor) -> Tensor:
         rows = tokens.numpy()
-        # Token 0 is "!", so a length comes from the end token, never from counting zeros.
-        lengths = (rows if self.end_token is None else rows == self.end_token).argmax(1) + 1
-        groups = trie.batches(rows, lengths, self.nodes)
-        vectors = torch.cat([self._encode(trie.build(rows[g], lengths[g])) for g in groups])
-        return vectors[torch.cat([torch.from_numpy(group) for group in groups]).argsort()]
+        lengths = self._lengths(rows)
+        order = trie.in_order(rows, lengths)
+        return self._encode(trie.build(rows[order], lengths[order]))[order.argsort()]
 
 
 class InBatches:
@@ -71,14 +81,24 @@ class InBatches:
         if padding is not None:
             self.rows *= 4
 
+    def _lengths(self, rows: Array) -> Array:
+        lengths: Array = ((rows != self.padding) * np.arange(rows.shape[1])).max(1) + 1
+        return lengths
+
+    def groups(self, rows: Array) -> list[Array]:
+        order = np.arange(len(rows)) if self.padding is None else self._lengths(rows).argsort()
+        return np.array_split(order, even_count(len(rows), self.rows))
+
     def __call__(self, tokens: Tensor) -> Tensor:
-        if self.padding is None:
-            return torch.cat([self.tower(t.to(self.device)) for t in tokens.split(self.rows)])
-        lengths = ((tokens.numpy() != self.padding) * np.arange(tokens.shape[1])).max(1) + 1
-        order = lengths.argsort()
-        groups = np.split(order, range(self.rows, len(order), self.rows))
-        pieces = [self.tower(tokens[g, : lengths[g].max()].to(self.device)) for g in groups]
-        return torch.cat(pieces)[order.argsort()]
+        if self.padding is not None:
+            tokens = tokens[:, : self._lengths(tokens.numpy()).max()]
+        return self.tower(tokens.to(self.device))
+
+
+class _Group(NamedTuple):
+    rows: Array
+    data: Tensor  # Tokens before encoding, vectors after.
+    cut: Tensor  # Which sentences lost their end to the context length.
 
 
 class TextEncoder:
@@ -92,11 +112,11 @@ class TextEncoder:
             by_word = WordByWord(tokenizer)
             self.to_tokens = by_word if torch.equal(by_word(_PROBES), probe) else tokenizer
 
-        def tuned() -> Path:
+        def tuned() -> InBatches:
             tower = Tuned(model.encode_text, model, probe.to(device), half)
             return InBatches(tower, device, open_clip_models.masked_padding_id(model))
 
-        candidates: list[Callable[[], Path]] = [tuned]
+        candidates: list[Callable[[], SharedPrefixes | InBatches]] = [tuned]
         if causal := open_clip_models.causal_text_tower(model):
             candidates.insert(0, lambda: SharedPrefixes(*causal, half))
         exact = not half and all(p.dtype == torch.float32 for p in model.parameters())
@@ -113,16 +133,25 @@ class TextEncoder:
             vectors, self.size = within_memory(self.path, tokens, self.size)
         return unit(vectors)
 
-    def batches(self, texts: Sequence[str]) -> Iterator[tuple[slice, Tensor, Tensor]]:
-        """Each part of `texts`, its vectors on the CPU, and which of it was cut."""
-        size = SENTENCES_AT_ONCE
-        tokens = self.tokenize(texts[:size])
-        for start in range(0, len(texts), size):
-            part = slice(start, start + size)
-            vectors, cut = self.encode(tokens), self.cut(texts[part], tokens)
-            if following := texts[part.stop : part.stop + size]:
-                tokens = self.tokenize(following)  # While a GPU is still at work on `vectors`.
-            yield part, vectors.cpu(), cut
+    def _groups(self, texts: Sequence[str]) -> Iterator[_Group]:
+        for start in range(0, len(texts), SENTENCES_AT_ONCE):
+            part = texts[start : start + SENTENCES_AT_ONCE]
+            tokens = self.tokenize(part)
+            cut = self.cut(part, tokens)
+            for rows in self.path.groups(tokens.numpy()):
+                yield _Group(start + rows, tokens[rows], cut[rows])
+
+    def batches(self, texts: Sequence[str]) -> Iterator[_Group]:
+        """Vectors on the CPU. Only the caller's thread tokenises: not all tokenizers allow more."""
+
+        def encoded(group: _Group) -> _Group:
+            return group._replace(data=self.encode(group.data).cpu())
+
+        groups = self._groups(texts)
+        first = list(islice(groups, MOST_WORKERS))
+        count = workers_for(len(first)) if self.device.type == "cpu" else 1
+        with Workers(count if first[1:] else 0) as workers:
+            yield from workers.map(encoded, chain(first, groups), 4 * count)
 
     def cut(self, texts: Sequence[str], tokens: Tensor) -> Tensor:
         """Which sentences lost their end to the context length."""

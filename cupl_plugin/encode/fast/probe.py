@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -10,6 +11,7 @@ from torch.nn import functional
 from prompt_bank import CuplError
 
 Path = Callable[[Tensor], Tensor]
+_Kind = TypeVar("_Kind", bound=Path)
 Half = torch.dtype | None  # The 16-bit type to multiply in; None keeps the model's own.
 HALF: dict[str, Half] = {"fp32": None, "fp16": torch.float16, "bf16": torch.bfloat16}
 
@@ -23,8 +25,8 @@ def unit(vectors: Tensor) -> Tensor:
 
 
 def confirmed(
-    candidates: Iterable[Callable[[], Path]], plain: Path, probe: Tensor, exact: bool
-) -> Path:
+    candidates: Iterable[Callable[[], _Kind]], plain: _Kind, probe: Tensor, exact: bool
+) -> _Kind:
     """The first of `candidates` that, once built, agrees with `plain` on `probe`; or `plain`."""
     try:
         expected = unit(plain(probe))

@@ -1,5 +1,6 @@
 """Token sequences as a trie, so that a causal tower computes each shared prefix once."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,11 +30,15 @@ def _new_nodes(rows: Array, lengths: Array) -> Array:
     return new
 
 
-def batches(rows: Array, lengths: Array, nodes: int) -> list[Array]:
-    """The row numbers in sorted order, cut into groups of about `nodes` nodes."""
-    order = np.lexsort(rows[:, : lengths.max()].T[::-1])
+def in_order(rows: Array, lengths: Array) -> Array:
+    return np.lexsort(rows[:, : lengths.max()].T[::-1])
+
+
+def batches(rows: Array, lengths: Array, count_for: Callable[[int], int]) -> list[Array]:
+    """The row numbers in sorted order, cut into `count_for(nodes)` groups of like size."""
+    order = in_order(rows, lengths)
     totals = _new_nodes(rows[order], lengths[order]).sum(1).cumsum()
-    count = -(-totals[-1] // nodes)
+    count = count_for(int(totals[-1]))
     cuts = np.searchsorted(totals, np.arange(1, count) * totals[-1] / count)
     return [group for group in np.split(order, cuts) if len(group)]
 
