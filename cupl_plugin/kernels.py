@@ -121,3 +121,17 @@ class Convolution:
             x, self.packed, self.bias, *self.order, self.fused, [], self.variant
         )
         return result
+
+
+def convolution(
+    weight: Tensor, bias: Tensor | None, activation: Activation, like: Tensor, **grid: Any
+) -> Callable[[Tensor], Tensor]:
+    """A `Convolution`; or a `Linear`, if it only mixes the channels of each pixel.
+
+    oneDNN wants such weights in another layout for each batch size, and repacks them on every call.
+    """
+    plain = grid["stride"] in (1, (1, 1)) and grid["padding"] in (0, (0, 0)) and grid["groups"] == 1
+    if not plain or weight.shape[2:] != (1, 1):
+        return Convolution(weight, bias, activation, like, **grid)
+    mix = Linear(weight.flatten(1), bias, activation)
+    return lambda x: mix(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)

@@ -242,3 +242,15 @@ def test_half_precision_keeps_the_fast_paths_and_stays_close(half, texts, images
         image_vectors(ImageEncoder(model, TRANSFORM, CPU, half)), model.encode_image(PIXELS), 2e-2
     )
     assert "probe" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("side", "grid", "linear"),
+    [(1, {}, True), (1, {"stride": 2}, False), (1, {"padding": 1}, False), (3, {}, False)],
+)
+def test_only_a_convolution_of_single_pixels_becomes_a_linear_layer(side, grid, linear, processor):
+    weight, bias, x = torch.randn(6, 4, side, side), torch.randn(6), torch.randn(3, 4, 5, 7)
+    grid = {"stride": 1, "padding": 0, "dilation": 1, "groups": 1} | grid
+    kernel = kernels.convolution(weight, bias, "relu", x[:1], **grid)
+    assert isinstance(kernel, kernels.Convolution) != linear
+    assert torch.allclose(kernel(x), torch.conv2d(x, weight, bias, **grid).relu(), atol=1e-5)

@@ -14,7 +14,8 @@ from typing import Self, TypeVar
 import torch
 
 MOST_WORKERS = 16  # More would queue for Python's lock, and each holds a batch in memory.
-_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 _changing_default = threading.Lock()
 
 
@@ -32,7 +33,7 @@ def even_count(total: int, most: int) -> int:
 
 
 def _limit_this_thread(cores: int) -> None:
-    if not torch.backends.openmp.is_available():  # type: ignore[no-untyped-call]
+    if not torch.backends.openmp.is_available():
         return  # All threads then share one pool of torch's.
     with _changing_default:
         default = torch.get_num_threads()

@@ -11,7 +11,8 @@ from torch.nn import functional
 from prompt_bank import CuplError
 
 Path = Callable[[Tensor], Tensor]
-_Kind = TypeVar("_Kind", bound=Path)
+_Fast = TypeVar("_Fast", bound=Path)
+_Plain = TypeVar("_Plain", bound=Path)
 Half = torch.dtype | None  # The 16-bit type to multiply in; None keeps the model's own.
 HALF: dict[str, Half] = {"fp32": None, "fp16": torch.float16, "bf16": torch.bfloat16}
 
@@ -25,8 +26,8 @@ def unit(vectors: Tensor) -> Tensor:
 
 
 def confirmed(
-    candidates: Iterable[Callable[[], _Kind]], plain: _Kind, probe: Tensor, exact: bool
-) -> _Kind:
+    candidates: Iterable[Callable[[], _Fast]], plain: _Plain, probe: Tensor, exact: bool
+) -> _Fast | _Plain:
     """The first of `candidates` that, once built, agrees with `plain` on `probe`; or `plain`."""
     try:
         expected = unit(plain(probe))

@@ -31,7 +31,8 @@ def _new_nodes(rows: Array, lengths: Array) -> Array:
 
 
 def in_order(rows: Array, lengths: Array) -> Array:
-    return np.lexsort(rows[:, : lengths.max()].T[::-1])
+    order: Array = np.lexsort(rows[:, : lengths.max()].T[::-1])
+    return order
 
 
 def batches(rows: Array, lengths: Array, count_for: Callable[[int], int]) -> list[Array]:

@@ -15,7 +15,7 @@ from torch.overrides import TorchFunctionMode
 
 from cupl_plugin.encode.fast.probe import Half, Path
 from cupl_plugin.encode.fast.trace import Call, Value, Weights, trace
-from cupl_plugin.kernels import Activation, Convolution, Linear
+from cupl_plugin.kernels import Activation, Linear, convolution
 
 _ACTIVATIONS: dict[str, Activation] = {"gelu": "gelu", "relu": "relu", "silu": "swish"}
 _TOKEN_BY_TOKEN = {
@@ -100,7 +100,7 @@ def _convolution(call: Call, half: Half) -> _Step | None:
             last, folded = norm, [norm.name]
     activation, fused = _fused_activation(last)
     like = weight.new_zeros(call.args[0].shape)
-    return _Step(Convolution(*_cast(half, weight, bias), activation, like, **grid), folded + fused)
+    return _Step(convolution(*_cast(half, weight, bias), activation, like, **grid), folded + fused)
 
 
 def _weight(args: Any, kwargs: Any) -> Any:
