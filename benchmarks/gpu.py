@@ -9,6 +9,7 @@ import json
 import os
 import statistics
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 
 import made_up
@@ -21,6 +22,7 @@ parser.add_argument("--sentences", type=int, default=149_700)
 parser.add_argument("--runs", type=int, default=3)
 parser.add_argument("--no_amp", action="store_true", help="both in fp32")
 parser.add_argument("--bf16", action="store_true", help="both in bf16, on a CPU")
+parser.add_argument("--also_mkl", action="store_true", help="cupl on the stock kernels too")
 parser.add_argument("--stock_workers", type=int, default=os.cpu_count())
 parser.add_argument("--work", type=Path, help="keep the data and the model here for another call")
 args = parser.parse_args()
@@ -41,21 +43,27 @@ with tempfile.TemporaryDirectory() as scratch:
     common += ["--no_amp"] * args.no_amp
     stock = ["--custom_template_file", templates, "--num_workers", args.stock_workers]
     own = ["--bank", bank, *["--bf16"] * args.bf16]  # On a CPU, bf16 is the stock default.
-    seconds = {"stock": [], "cupl": []}
+    # Told that there is no AVX-512, cupl leaves large products to MKL, as the stock CLI does.
+    on_mkl = {"cupl on MKL": {"ATEN_CPU_CAPABILITY": "avx2"}} if args.also_mkl else {}
+    variants = {"cupl": {}} | on_mkl
+    seconds, top1 = defaultdict(list), {}
+
+    def record(program, used, result):
+        seconds[program].append(used["seconds"])
+        top1[program] = 100 * result["metrics"]["acc1"]
+        print(program, {key: round(value, 2) for key, value in used.items()}, flush=True)
+
     for turn in range(args.runs):
-        theirs = run("clip_benchmark", *common, *stock, "--output", stock_result)
-        output, cache = Path(scratch, f"results{turn}"), Path(scratch, f"cache{turn}")
-        ours = run("cupl", *common, *own, "--output", output, cache=cache)
-        for program, used in (("stock", theirs), ("cupl", ours)):
-            seconds[program].append(used["seconds"])
-            print(program, {key: round(value, 2) for key, value in used.items()}, flush=True)
-    if args.runs:
-        results = (json.loads(path.read_text()) for path in output.glob("*.json"))
-        ours = next(result for result in results if result["prompts"] == "bank")["metrics"]
-        theirs = json.loads(stock_result.read_text())["metrics"]
-        slow, fast = map(statistics.median, seconds.values())
-        print(
-            f"{args.model}, {args.images:,} images, {sum(map(len, prompts.values())):,} sentences: "
-            f"stock {slow:.1f} s, cupl {fast:.1f} s, {slow / fast:.2f}x; "
-            f"top-1 {100 * theirs['acc1']:.2f} and {100 * ours['acc1']:.2f}"
-        )
+        used = run("clip_benchmark", *common, *stock, "--output", stock_result)
+        record("stock", used, json.loads(stock_result.read_text()))
+        for program, variables in variants.items():
+            output, cache = (Path(scratch, f"{program} {n}{turn}") for n in ("results", "cache"))
+            used = run("cupl", *common, *own, "--output", output, cache=cache, **variables)
+            results = (json.loads(path.read_text()) for path in output.glob("*.json"))
+            record(program, used, next(one for one in results if one["prompts"] == "bank"))
+
+print(f"{args.model}, {args.images:,} images, {sum(map(len, prompts.values())):,} sentences")
+medians = {program: statistics.median(times) for program, times in seconds.items()}
+for program, median in medians.items():
+    ratio = medians["stock"] / median
+    print(f"  {program}: {median:.1f} s, {ratio:.2f}x, top-1 {top1[program]:.2f}")

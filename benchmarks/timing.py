@@ -19,11 +19,15 @@ def timed(function: Callable[[], T]) -> tuple[float, T]:
 
 
 def run(
-    program: str, *arguments: object, cache: Path | None = None, findings: bool = False
+    program: str,
+    *arguments: object,
+    cache: Path | None = None,
+    findings: bool = False,
+    **variables: str,
 ) -> dict[str, float]:
     """Run a program of this environment; return its wall time, CPU time and peak memory."""
     command = [str(Path(sys.executable).with_name(program)), *map(str, arguments)]
-    environment = os.environ | ({"CUPL_CACHE_DIR": str(cache)} if cache else {})
+    environment = os.environ | variables | ({"CUPL_CACHE_DIR": str(cache)} if cache else {})
     with tempfile.TemporaryFile("w+") as log:
         start = time.perf_counter()
         process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
