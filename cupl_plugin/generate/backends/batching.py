@@ -17,9 +17,10 @@ from cupl_plugin.generate.backends.kv_slots import Slots
 from cupl_plugin.generate.llm import Deliver, Enough, Reply, Request
 from prompt_bank import CuplError
 
-_ROWS, _ROWS_ON_CUDA = 128, 512
+_ROWS, _ROWS_ON_CUDA = 256, 512
 _CACHE_BYTES = 3 * 2**30
 _PREFILL_TOKENS = 2048
+_DRAWS_AT_ONCE = 32  # So that their logits stay in the processor's cache.
 
 
 @dataclass
@@ -38,8 +39,12 @@ def sample(logits: Tensor, rows: Sequence[Row]) -> list[int]:
     The Gumbel trick picks a block of the vocabulary and then a token in it. That needs few
     random numbers, and rounding, which varies with the batch, almost never changes the draw.
     """
-    if not rows:
-        return []
+    starts = range(0, len(rows), _DRAWS_AT_ONCE)
+    parts = (slice(start, start + _DRAWS_AT_ONCE) for start in starts)
+    return [token for part in parts for token in _draw(logits[part].float(), rows[part])]
+
+
+def _draw(logits: Tensor, rows: Sequence[Row]) -> list[int]:
     side = math.isqrt(logits.shape[1] - 1) + 1
     heat = logits.new_tensor([row.request.temperature for row in rows])[:, None]
     noise = logits.new_tensor(np.stack([row.random.gumbel(size=(2, side)) for row in rows]))
@@ -90,7 +95,7 @@ class _Batch:
         self.shared = min(len(os.path.commonprefix(prompts)), min(map(len, prompts)) - 1)
         length = max(len(row.prompt) + row.request.max_tokens for row in rows) - self.shared
         self.size = min(_rows_at_once(model, length, most), len(rows))
-        self.slots = Slots(self.size, length)
+        self.slots = Slots(self.size)
         model.share(self.slots, prompts[0][: self.shared])
         self.waiting: deque[list[Row]] = deque()
         for _, same_question in itertools.groupby(rows, lambda row: row.prompt):
@@ -139,6 +144,8 @@ class _Batch:
         for gap, slot in zip(gaps, moved, strict=True):
             self.active[gap] = self.active[slot]
         del self.active[left:]
+        if not self.waiting:
+            self.slots.size = left
 
     def run(self, writer: _Writer) -> None:
         while self.active or self.waiting:

@@ -107,7 +107,7 @@ class HfModel:
             logits_to_keep=torch.tensor(last, device=self.device),
             **{_ATTENTION: slots},
         )
-        logits: Tensor = output.logits[0].float()
+        logits: Tensor = output.logits[0]
         return logits
 
     def share(self, slots: Slots, tokens: list[int]) -> None:
@@ -128,7 +128,7 @@ class HfModel:
 
     def _probe_slots(self, probe: list[int]) -> Tensor:
         self.network.set_attn_implementation(_ATTENTION)
-        slots = Slots(2, len(probe))
+        slots = Slots(2)
         self.share(slots, probe[:2])
         self.forward(slots, 0, [probe[2:4], probe[2:-1]], [0, 0])
         logits = self.forward(slots, 0, [probe[4:5], probe[-1:]], [2, len(probe) - 3])
@@ -153,7 +153,8 @@ class HfModel:
         @torch.inference_mode()
         def agrees(way: Callable[[list[int]], Tensor]) -> bool:
             try:
-                return float((way(probe).log_softmax(-1) - expected).abs().mean()) < tolerance
+                found = way(probe).float().log_softmax(-1)
+                return float((found - expected).abs().mean()) < tolerance
             except Exception:  # An architecture can fail in any way with parts not its own.
                 return False
 

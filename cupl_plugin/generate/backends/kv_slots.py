@@ -7,11 +7,15 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
+
+# A store grows by so many tokens at a time. Products then read it whole, with no copy.
+_GROWTH = 8
 
 
 class Slots:
-    def __init__(self, rows: int, length: int) -> None:
-        self.size, self.length = rows, length
+    def __init__(self, rows: int) -> None:
+        self.size = rows  # May be lowered, once the last rows will never be used again.
         # Layers may differ in shape. Each is (rows, heads, length, head size), once known.
         self.own: dict[int, tuple[Tensor, Tensor]] = {}
         self.shared: dict[int, tuple[Tensor, Tensor]] = {}
@@ -21,7 +25,7 @@ class Slots:
     def aim(self, first_row: int, offsets: Tensor) -> None:
         """The next forward pass writes consecutive rows at `offsets`, of shape (rows, tokens)."""
         self.rows = slice(first_row, first_row + len(offsets))
-        self.offsets, self.used = offsets, int(offsets.max()) + 1
+        self.offsets, self.used = offsets, (int(offsets.max()) // _GROWTH + 1) * _GROWTH
         self.row_numbers = torch.arange(len(offsets), device=offsets.device)[:, None]
         places = torch.arange(-self.shared_length, self.used, device=offsets.device)
         self.distance = (offsets[:, :, None] - places)[:, None, None]
@@ -44,14 +48,19 @@ class Slots:
         """Store these, of shape (heads, tokens, size); return all that the rows now have."""
         if self.filling_shared:
             self.shared[layer] = key.contiguous(), value.contiguous()
-            return key[None], value[None]
+            spare = 0, 0, 0, self.used - key.shape[1]
+            return functional.pad(key, spare)[None], functional.pad(value, spare)[None]
         if layer not in self.own:
-            shape = self.size, len(key), self.length
+            shape = self.size, len(key), self.used
             self.own[layer] = (
                 key.new_zeros(*shape, key.shape[2]),
                 key.new_zeros(*shape, value.shape[2]),
             )
-        keys, values = (store[self.rows] for store in self.own[layer])
+        keys, values = self.own[layer]
+        if (more := self.used - keys.shape[2]) > 0:
+            keys, values = (functional.pad(s[: self.size], (0, 0, 0, more)) for s in (keys, values))
+            self.own[layer] = keys, values
+        keys, values = keys[self.rows], values[self.rows]
         for store, new in ((keys, key), (values, value)):
             by_row = new.transpose(0, 1).unflatten(0, self.offsets.shape)
             store[self.row_numbers, :, self.offsets] = by_row
