@@ -93,6 +93,40 @@ class Linear(nn.Module):
         return self.activation(product if self.scale == 1 else product.mul_(self.scale))
 
 
+class StoredInHalf(nn.Module):
+    """A linear layer that multiplies in fp32, and reads half the bytes. See `for_few_rows`."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        super().__init__()
+        self.packed = torch.ops.quantized.linear_prepack_fp16(weight, bias)
+        self.weight = weight.new_empty(0)  # Some models ask it for their type.
+        self.forward(weight[:1])
+
+    def forward(self, x: Tensor) -> Tensor:
+        result: Tensor = torch.ops.quantized.linear_dynamic_fp16(x, self.packed)
+        return result
+
+
+def _fits_in_half(weight: Tensor) -> bool:
+    """Whether fp16 moves no weight by more than fp32 may round the largest."""
+    moved = weight.half().float().sub_(weight).abs_().max()
+    return bool(moved <= torch.finfo(torch.float32).eps * weight.abs().max())
+
+
+def for_few_rows(layer: nn.Linear) -> nn.Module:
+    """The best kernel where reading the weights takes longer than the arithmetic, as in an LLM.
+
+    Most checkpoints hold 16 bits a weight, so widening them only as they are read loses nothing.
+    """
+    weight, bias = layer.weight, layer.bias
+    if not has_onednn(weight, True):
+        return layer
+    if weight.dtype == torch.float32 and _fits_in_half(weight):
+        with suppress(*_NO_OPERATOR):
+            return StoredInHalf(weight, bias)
+    return Linear(weight, bias, few_rows=True)
+
+
 class Convolution:
     """`activation(conv2d(x, ...))` with the channels last, for inference only."""
 

@@ -10,6 +10,7 @@ import transformers
 from helpers import cupl, refused, texts_of
 
 import prompt_bank
+from cupl_plugin import kernels
 from cupl_plugin.generate.backends.batching import Row, complete, sample
 from cupl_plugin.generate.backends.hf_model import HfModel
 from cupl_plugin.generate.llm import Request
@@ -169,3 +170,24 @@ def test_a_list_cut_for_fewer_features_is_not_reused_for_more(released):
     assert features(2, "--offline") == two and len(two) == 2
     four = features(4)
     assert len(four) == 4 and four[:2] == two == features(2, "--offline")
+
+
+@pytest.mark.skipif(not kernels.has_onednn(torch.ones(1), True), reason="needs x86")
+@pytest.mark.parametrize(
+    ("stored", "scale", "halved"),
+    [
+        (torch.bfloat16, 1, True),
+        (torch.float16, 1, True),
+        (torch.float32, 1, False),
+        (torch.bfloat16, 2**20, False),  # Past fp16's largest number.
+        (torch.bfloat16, 2**-20, False),
+    ],
+)
+@torch.no_grad()
+def test_weights_are_kept_in_16_bits_only_if_that_loses_nothing(stored, scale, halved):
+    torch.manual_seed(0)
+    layer, x = torch.nn.Linear(16, 40), torch.randn(2, 3, 16) / scale
+    layer.weight.copy_((torch.randn(40, 16) * scale).to(stored))
+    kernel = kernels.for_few_rows(layer)
+    assert isinstance(kernel, kernels.StoredInHalf) == halved
+    assert torch.allclose(kernel(x), layer(x), rtol=0, atol=1e-5)

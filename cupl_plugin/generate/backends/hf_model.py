@@ -173,5 +173,5 @@ class HfModel:
     def _pack_linear_layers(self) -> None:
         for parent in list(filter(lambda m: type(m) is not nn.Linear, self.network.modules())):
             for name, child in list(parent.named_children()):
-                if type(child) is nn.Linear and kernels.has_onednn(child.weight, True):
-                    setattr(parent, name, kernels.Linear(child.weight, child.bias, few_rows=True))
+                if type(child) is nn.Linear:
+                    setattr(parent, name, kernels.for_few_rows(child))
