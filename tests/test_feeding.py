@@ -134,6 +134,15 @@ def test_batches_keep_their_order_and_name_each_failure_without_its_path(threads
     ]
 
 
+@pytest.mark.parametrize("threads", [0, 1, 3])
+def test_pixels_equal_the_stock_ones_whichever_worker_decodes_them(threads):
+    openers, pixels = [partial(picture, n) for n in range(150)], Pixels(TRANSFORM, CPU)
+    with Workers(threads) as workers:
+        batches = pixels.batches(openers, [range(n, n + 5) for n in range(0, 150, 5)], workers)
+        floats = torch.cat([pixels.normalised(batch.data) for batch in batches])
+    assert torch.equal(floats, torch.stack([TRANSFORM(picture(n)) for n in range(150)]))
+
+
 @pytest.mark.parametrize("name", ["OpenAI", "SigLIP", "Hugging Face"])
 @torch.no_grad()
 def test_sentences_keep_their_rows_across_groups_and_workers(name, cores, monkeypatch):
